@@ -1,0 +1,11 @@
+"""Evolve readable programs and test them out of distribution.
+
+This module holds what a spec needs. The functions behind the commands are in `funsearch.api`.
+"""
+
+from funsearch.core import Episode, FunsearchError, Split
+from funsearch.spec.blocks import Blocks
+from funsearch.spec.decorators import evolve, run
+
+__version__ = "0.1.0"
+__all__ = ["Blocks", "Episode", "FunsearchError", "Split", "__version__", "evolve", "run"]

@@ -1,0 +1,199 @@
+"""The frozen values that travel between layers, and the protocols that policies and samplers meet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+MAX_PROGRAM_CHARS = 100_000
+
+Notify = Callable[[str], None]
+"""Receives a line meant for the user: a warning, or a fact about the run."""
+
+
+class FunsearchError(Exception):
+    """A failure with a cause that the user can act on. Commands print it and exit with 1."""
+
+
+class UsageError(FunsearchError):
+    """An argument that cannot be right. Commands print it and exit with 2."""
+
+
+class Status(StrEnum):
+    OK = "ok"
+    TIMEOUT = "timeout"
+    MEMORY = "memory"
+    DENIED = "denied"
+    ERROR = "error"
+    INVALID_OUTPUT = "invalid_output"
+    UNPARSED = "unparsed"
+
+
+class CandidateFailure(Exception):
+    """A candidate's own fault. It becomes a stored status and never ends a run."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True, init=False)
+class Split:
+    """Instances of a Gymnasium environment: one episode for each of `episodes` consecutive seeds.
+
+    `env` is a registered id, or a callable that makes the environment. Other keywords go to the
+    environment. Unless `first_seed` is given, a spec gives each split a range of its own.
+    """
+
+    env: str | Callable[..., Any]
+    episodes: int
+    first_seed: int | None
+    options: Mapping[str, Any]
+
+    def __init__(
+        self,
+        env: str | Callable[..., Any],
+        episodes: int = 100,
+        *,
+        first_seed: int | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(episodes, int) or episodes < 1:
+            raise ValueError(f"a split needs at least one episode, not {episodes!r}")
+        vars(self).update(env=env, episodes=episodes, first_seed=first_seed, options=options)
+
+    @property
+    def seeds(self) -> range:
+        first = self.first_seed or 0
+        return range(first, first + self.episodes)
+
+    def but(self, **changes: Any) -> Split:
+        """This split with other `episodes`, `first_seed` or environment options."""
+        kept = {"episodes": self.episodes, "first_seed": self.first_seed, **self.options}
+        return Split(self.env, **(kept | changes))
+
+
+@dataclass(frozen=True)
+class Episode:
+    """What a policy spec's evaluator is given. `info` is the environment's, at the last step."""
+
+    seed: int
+    total_reward: float
+    steps: int
+    terminated: bool
+    info: Mapping[str, Any]
+    actions: Sequence[Any] = ()  # kept only for a replay
+
+
+class Policy(Protocol):
+    """Plays a batch of episodes in lock step. Programs and networks both enter the rollout this way."""
+
+    @property
+    def env_options(self) -> Mapping[str, Any]:
+        """Environment options that choose what the policy observes and how it acts, never the instance."""
+
+    def reset(self, env: Any, seeds: Sequence[int]) -> None:
+        """Forget everything: `env`, a vector environment, has just started one episode for each seed."""
+
+    def act(self, observations: Any, active: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """An action for every episode, and a mask of those that the policy ends instead (or None).
+
+        Only the actions of `active` episodes matter, but all must lie in the action space.
+        """
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One policy's result on one split. The per-instance fields are empty unless it is `ok`."""
+
+    status: Status
+    score: float | None = None  # the measure that is reported
+    fitness: float | None = None  # what a search maximises; the score, unless the spec shapes it
+    scores: tuple[float, ...] = ()
+    fitnesses: tuple[float, ...] = ()
+    metrics: Mapping[str, float] = field(default_factory=dict)  # means of the evaluator's other numbers
+    details: tuple[Mapping[str, Any], ...] = ()  # per instance, on request: steps, actions, memory...
+    feedback: str = ""  # text from the evaluator about its worst instance
+    error: str = ""
+    output: str = ""  # what the candidate printed
+    fuel: int = 0  # the most that any instance used
+    steps: int = 0  # environment steps
+    cpu_seconds: float = 0.0
+    evaluations: int = 1  # how many runs in the sandbox it took to get here
+
+    @property
+    def ok(self) -> bool:
+        return self.status is Status.OK
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A stored attempt, as far as a strategy may know it: training results only."""
+
+    id: int
+    sample: int  # its place in the budget, from 1; 0 for a seed
+    island: int | None  # None for a seed, which enters every island
+    origin: str  # "seed", "mutator", "tune", or "model"
+    status: Status
+    score: float | None  # the fitness
+    signature: tuple[float, ...]  # the fitness on each training instance
+    source: str
+    parents: tuple[int, ...] = ()
+    kind: str = "rewrite"
+    sampler: str = ""
+    duplicate_of: int | None = None
+    error: str = ""
+    feedback: str = ""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    tokens: int = 0
+    evaluations: int = 1
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A strategy's request for a new program. Replies arrive out of order, so it carries its origin."""
+
+    island: int
+    parents: tuple[Candidate, ...]  # worst first
+    kind: str = "rewrite"
+    sampler: str = ""  # which sampler should answer; empty for the run's first
+    notes: str = ""  # extra text for a model's prompt
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a sampler answered, before any parsing."""
+
+    content: str
+    finish_reason: str = "stop"
+    reasoning: str = ""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float = 0.0
+    seconds: float = 0.0
+
+
+class Sampler(Protocol):
+    """Turns parents into a program, in three steps so that prompt and reply can be stored between them."""
+
+    @property
+    def name(self) -> str:
+        """The model's name, or else the origin."""
+
+    @property
+    def origin(self) -> str:
+        """One of `mutator`, `tune` and `model`."""
+
+    def prompt(self, ask: Ask) -> str:
+        """The text that a model is sent; empty for other samplers."""
+
+    async def sample(self, ask: Ask, prompt: str, seed: int) -> Reply:
+        """Wait for one reply. Passing faults are retried inside; a lasting one raises `FunsearchError`."""
+
+    def parse(self, ask: Ask, reply: Reply) -> str:
+        """The reply's program under the spec's own function name, or `CandidateFailure` (unparsed)."""

@@ -1,0 +1,1 @@
+"""Spec files: their decorators, their text, and loading them."""
