@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Protocol
@@ -22,6 +22,16 @@ class FunsearchError(Exception):
 
 class UsageError(FunsearchError):
     """An argument that cannot be right. Commands print it and exit with 2."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that does not exist, with the likeliest correction."""
+    import difflib
+
+    names = list(known)
+    close = difflib.get_close_matches(str(name), names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return f"unknown {what} {name!r}.{hint} Known: {', '.join(names) or 'none'}"
 
 
 class Status(StrEnum):
@@ -143,6 +153,7 @@ class Candidate:
     score: float | None  # the fitness
     signature: tuple[float, ...]  # the fitness on each training instance
     source: str
+    length: int = 0  # characters, whatever the layout, comments and docstrings
     parents: tuple[int, ...] = ()
     kind: str = "rewrite"
     sampler: str = ""

@@ -1,14 +1,14 @@
-"""`@funsearch.run` and `@funsearch.evolve`. Both return the function unchanged, with their options on it."""
+"""What a spec calls: `run`, `evolve` and `option`. The decorators return the function unchanged."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar, overload
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar, get_args, overload
 
-from funsearch.core import Split
+from funsearch.core import Split, unknown
 from funsearch.spec.blocks import Blocks
 
 F = TypeVar("F", bound=Callable[..., Any])
-OPTIONS = "funsearch_options"
 Reduction = Literal["mean", "sum", "last"]
 
 
@@ -28,6 +28,24 @@ class RunOptions:
     cpu_seconds: float | None = None  # for each instance: the backstop for work that burns no fuel
     memory_mb: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.reduce not in get_args(Reduction):
+            raise ValueError(unknown("reduction", self.reduce, get_args(Reduction)))
+        if isinstance(self.imports, str):
+            raise TypeError(f"imports must be a list, such as [{self.imports!r}]")
+        for name in ("fuel", "cpu_seconds", "memory_mb"):
+            limit = getattr(self, name)
+            if limit is not None and not (isinstance(limit, int | float) and 0 < limit < 2**62):
+                raise ValueError(f"{name} must be a positive number, not {limit!r}")
+        if not isinstance(self.splits, Mapping):
+            raise TypeError("splits must be a dictionary from names to splits")
+        for name, split in self.splits.items():
+            if not isinstance(split, Split) and not (isinstance(split, list | tuple | range) and split):
+                raise TypeError(f"split {name!r} must be a funsearch.Split or a non-empty list of inputs")
+        episodic = [isinstance(split, Split) for split in self.splits.values()]
+        if any(episodic) and not (all(episodic) and "train" in self.splits):
+            raise ValueError("a policy spec needs a split named 'train', and every split must be a Split")
+
 
 @dataclass(frozen=True)
 class EvolveOptions:
@@ -37,12 +55,32 @@ class EvolveOptions:
     plan: bool = False  # called once with the whole maze, it returns every action
 
 
-def _decorator(function: F | None, options: RunOptions | EvolveOptions) -> F | Callable[[F], F]:
-    def mark(marked: F) -> F:
-        setattr(marked, OPTIONS, options)
-        return marked
+@dataclass
+class Declarations:
+    """What a spec declares while it is being loaded."""
 
-    return mark if function is None else mark(function)
+    given: Mapping[str, str]  # the values of `--option`
+    asked: list[str] = field(default_factory=list)
+    run: RunOptions = field(default_factory=RunOptions)
+    evolve: EvolveOptions = field(default_factory=EvolveOptions)
+
+
+LOADING: ContextVar[Declarations] = ContextVar("loading")
+
+
+def _declare(role: str, kind: type, function: F | None, options: dict[str, Any]) -> F | Callable[[F], F]:
+    known = [each.name for each in fields(kind)]
+    for name in options.keys() - known:
+        raise TypeError(unknown(f"@funsearch.{role} keyword", name, known))
+    setattr(LOADING.get(Declarations({})), role, kind(**options))
+    return (lambda marked: marked) if function is None else function
+
+
+def option(name: str, default: str) -> str:
+    """The value of `--option name=value` on the command line, or `default`."""
+    declarations = LOADING.get(Declarations({}))
+    declarations.asked.append(name)
+    return declarations.given.get(name, default)
 
 
 @overload
@@ -55,7 +93,7 @@ def run(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
     It may instead return a dictionary with `score`, and any of `fitness`, `feedback` and other numbers.
     The keywords are the fields of `RunOptions`.
     """
-    return _decorator(function, RunOptions(**options))
+    return _declare("run", RunOptions, function, options)
 
 
 @overload
@@ -64,4 +102,4 @@ def evolve(function: F, /) -> F: ...
 def evolve(**options: Any) -> Callable[[F], F]: ...
 def evolve(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
     """Mark the function to evolve; its body is the seed. The keywords are the fields of `EvolveOptions`."""
-    return _decorator(function, EvolveOptions(**options))
+    return _declare("evolve", EvolveOptions, function, options)

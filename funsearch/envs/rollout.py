@@ -1,0 +1,89 @@
+"""The one rollout: programs and networks meet a split's instances through this code."""
+
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from funsearch.core import Episode, FunsearchError, Policy, Split
+from funsearch.envs.batch import make_batch
+
+MAX_STEPS = 10_000_000  # an environment with no time limit of its own must not hang a run
+_KEPT = 2
+
+
+class Batches:
+    """Keeps the last few vector environments open, since making one can cost more than an episode."""
+
+    def __init__(self) -> None:
+        self._open: OrderedDict[str, Any] = OrderedDict()
+
+    def get(self, split: Split, size: int, options: Mapping[str, Any]) -> Any:
+        key = repr((split.env, split.options, size, options))
+        if key not in self._open:
+            self._open[key] = make_batch(split, size, **options)
+            if len(self._open) > _KEPT:
+                self._open.popitem(last=False)[1].close()
+        self._open.move_to_end(key)
+        return self._open[key]
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+
+def rollout(
+    split: Split, policy: Policy, *, record: bool = False, batch: int = 256, batches: Batches | None = None
+) -> list[Episode]:
+    """One episode for each of the split's seeds, `batch` at a time. `record` keeps the actions."""
+    pool = batches or Batches()
+    episodes: list[Episode] = []
+    try:
+        for start in range(0, split.episodes, batch):
+            seeds = list(split.seeds[start : start + batch])
+            episodes += _play(pool.get(split, len(seeds), policy.env_options), policy, seeds, record)
+    finally:
+        if batches is None:
+            pool.close()
+    return episodes
+
+
+def _play(env: Any, policy: Policy, seeds: Sequence[int], record: bool) -> list[Episode]:
+    observations, info = env.reset(seed=seeds)
+    policy.reset(env, seeds)
+    active, totals = np.ones(len(seeds), bool), np.zeros(len(seeds))
+    history: list[Any] = []
+    episodes: dict[int, Episode] = {}
+
+    def finish(ended: Any, steps: int, terminated: Any) -> None:
+        for i in np.flatnonzero(ended & active).tolist():
+            actions = [each[i].tolist() for each in history]
+            final = _entry(info, i)
+            episodes[i] = Episode(seeds[i], float(totals[i]), steps, bool(terminated[i]), final, actions)
+            active[i] = False
+
+    for step in range(MAX_STEPS):
+        actions, stopped = policy.act(observations, active)
+        if stopped is not None:
+            finish(stopped, step, np.zeros_like(active))
+        if len(episodes) < len(seeds):
+            if record:
+                history.append(np.array(actions))
+            observations, rewards, terminated, truncated, info = env.step(actions)
+            totals += rewards  # a finished episode's total has been read already
+            if np.count_nonzero(ended := (terminated | truncated) & active):
+                finish(ended, step + 1, terminated)
+        if len(episodes) == len(seeds):
+            return [episodes[i] for i in range(len(seeds))]
+    raise FunsearchError(f"an episode passed {MAX_STEPS:,} steps: give the split a `max_episode_steps`")
+
+
+def _entry(info: Mapping[str, Any], i: int) -> dict[str, Any]:
+    """One episode's part of a vector environment's info, where `_key` says who has `key`."""
+    entry = {}
+    for key, values in info.items():
+        if not key.startswith("_") and (f"_{key}" not in info or info[f"_{key}"][i]):
+            value = _entry(values, i) if isinstance(values, Mapping) else values[i]
+            entry[key] = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return entry

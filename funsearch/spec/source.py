@@ -1,0 +1,63 @@
+"""Python source as text: reading it from a file, parsing it within limits, and comparing it."""
+
+import ast
+import warnings
+from importlib.util import decode_source
+from pathlib import Path
+
+from funsearch.core import FunsearchError, UsageError
+
+MAX_FILE_BYTES = 10_000_000
+MAX_DEPTH = 200  # of the syntax tree; Python's own recursive tools fail not far beyond
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise FunsearchError(f"{path} is larger than the limit of {limit:,} bytes")
+    return data
+
+
+def read_source(path: Path) -> str:
+    """A Python file's text as Python itself would read it: any line ending, with or without a BOM."""
+    data = read_bytes(path)
+    try:
+        return decode_source(data)
+    except (UnicodeError, SyntaxError) as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise FunsearchError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def parse(text: str, filename: str = "<program>") -> ast.Module:
+    """The syntax tree. Every refusal, that of deep nesting too, is a `SyntaxError`."""
+    too_deep = f"nested more than {MAX_DEPTH} levels deep"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text, filename)
+    except (RecursionError, MemoryError):
+        raise SyntaxError(too_deep) from None
+    except ValueError as error:
+        raise SyntaxError(str(error)) from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return tree
+    raise SyntaxError(too_deep, (filename, getattr(level[0], "lineno", 1), 1, None))
+
+
+class _Canonical(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else node
+
+
+def canonical(source: str) -> str:
+    """One text for all programs that differ only in layout, comments and docstrings."""
+    try:
+        return ast.unparse(_Canonical().visit(parse(source)))
+    except (SyntaxError, RecursionError, ValueError):
+        return source
