@@ -142,7 +142,7 @@ def _reruns(statement: Statement, dependents: Sequence[Statement]) -> bool:
 
 
 def _visible(statements: Sequence[Statement], evaluator: Statement, evolved: Statement) -> list[Statement]:
-    """All but the evaluator and whatever mentions funsearch, which keeps splits and blocks from candidates."""
+    """All but the evaluator and whatever mentions funsearch: candidates see no splits or blocks."""
     others = [each for each in statements if each is not evolved and not each.is_main_guard]
     hidden = {evaluator, *(each for each in others if "funsearch" in each.imports)}
     hidden.update(users(others, {"funsearch"}.union(*(each.binds for each in hidden))))

@@ -1,0 +1,173 @@
+"""Questions that commands and reports ask of the database. Answers are plain rows."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from typing import Any
+
+from funsearch.core import FunsearchError, Status, UsageError, unknown
+from funsearch.islands_db.database import Database, Row
+
+BEST_FIRST = "score desc, length, id"  # ties go to the shorter program, then the earlier: never to a test
+SORTS = {
+    "score": BEST_FIRST,
+    "id": "id",
+    "newest": "id desc",
+    "length": "length, id",
+    "fuel": "fuel, id",
+    "island": f"island, {BEST_FIRST}",
+}
+_SUMMARY = (
+    "id, run, sample, island, origin, sampler, kind, status, score, measure, length, duplicate_of, error"
+)
+_JSON_COLUMNS = (
+    "settings",
+    "options",
+    "observation_names",
+    "parents",
+    "metrics",
+    "scores",
+    "fitnesses",
+    "details",
+)
+_RUNS = """select r.id, s.name spec, r.sampler, r.strategy, r.state, r.message, r.started, r.seconds,
+    (select count(*) from attempts where run = r.id and sample > 0) samples,
+    (select max(score) from attempts where run = r.id) best_score,
+    r.settings, r.identity, r.inputs, r.isolation, r.version, r.spec spec_id, s.path, s.digest, s.options
+from runs r join specs s on s.id = r.spec"""
+_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+_DESCRIBING = {"table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list"}
+_CHECKING = {"integrity_check", "quick_check", "foreign_key_check"}
+
+
+def decoded(row: Row) -> Row:
+    """The row with its JSON columns as values."""
+    return row | {name: json.loads(row[name]) for name in _JSON_COLUMNS if isinstance(row.get(name), str)}
+
+
+def runs(database: Database, spec: str | None = None) -> list[Row]:
+    """Every run, oldest first, or those of the spec with this name."""
+    found = [
+        decoded(row) for row in database.rows(f"{_RUNS} where ? in (s.name, '') order by r.id", [spec or ""])
+    ]
+    return [_true_state(database, row) for row in found]
+
+
+def run(database: Database, id: int | None = None) -> Row:
+    """One run; by default the latest."""
+    row = database.row(f"{_RUNS} where r.id = coalesce(?, (select max(id) from runs))", [_id(id)])
+    if row is None:
+        raise FunsearchError(f"{database.path} has no run" + ("s yet" if id is None else f" {id}"))
+    return _true_state(database, decoded(row))
+
+
+def spec(database: Database, id: int) -> Row:
+    row = database.row("select * from specs where id = ?", [id])
+    assert row is not None
+    return decoded(row)
+
+
+def candidate(database: Database, id: int) -> Row:
+    """A row of the `candidates` view."""
+    row = database.row("select * from candidates where id = ?", [_id(id)])
+    if row is None:
+        raise FunsearchError(f"{database.path} has no candidate {id}")
+    return decoded(row)
+
+
+def best(database: Database, run: int, count: int = 1) -> list[Row]:
+    """A run's best distinct programs, by training fitness."""
+    sql = f"""select id from attempts where run = ? and score is not null and duplicate_of is null
+        order by {BEST_FIRST} limit ?"""
+    return [candidate(database, row["id"]) for row in list(database.rows(sql, [run, _id(count)]))]
+
+
+def candidates(
+    database: Database,
+    run: int,
+    *,
+    status: str | None = None,
+    origin: str | None = None,
+    island: int | None = None,
+    min_score: float | None = None,
+    contains: str | None = None,
+    sort: str = "score",
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Row]:
+    """A page of a run's candidates, without their long texts."""
+    if sort not in SORTS:
+        raise UsageError(unknown("sort order", sort, SORTS))
+    if status is not None and status not in list(Status):
+        raise UsageError(unknown("status", status, Status))
+    filters = {
+        "run = ?": run,
+        "status = ?": status,
+        "origin = ?": origin,
+        "island = ?": _id(island),
+        "score >= ?": min_score,
+        "instr(source, ?)": contains,
+    }
+    used = {test: value for test, value in filters.items() if value is not None}
+    sql = (
+        f"select {_SUMMARY} from attempts where {' and '.join(used)} order by {SORTS[sort]} limit ? offset ?"
+    )
+    return list(database.rows(sql, [*used.values(), -1 if limit is None else _id(limit), _id(offset)]))
+
+
+def lineage(database: Database, id: int) -> list[Row]:
+    """From a seed to this candidate, through the best parent of each step."""
+    candidate(database, id)
+    sql = f"""with recursive line(id) as (
+            select ? union all
+            select (select parent from parents where child = line.id order by position desc limit 1)
+            from line where id is not null
+        ) select {_SUMMARY}, parents from candidates where id in line order by id"""
+    return [decoded(row) for row in database.rows(sql, [id])]
+
+
+def statuses(database: Database, run: int) -> dict[str, int]:
+    """How many samples ended in each status."""
+    sql = "select status, count(*) n from attempts where run = ? and sample > 0 group by status"
+    return {row["status"]: row["n"] for row in database.rows(sql, [run])}
+
+
+def results(database: Database, policy: int | str, digest: str) -> dict[str, Row]:
+    """A policy's stored test results on one version of a spec, by split."""
+    sql = "select * from results where policy = ? and digest = ? order by rowid"
+    return {row["split"]: decoded(row) for row in database.rows(sql, [str(policy), digest])}
+
+
+def select(database: Database, query: str) -> tuple[list[str], list[Sequence[Any]]]:
+    """The column names and rows of a user's query, which may only read."""
+
+    def authorize(action: int, name: str | None, argument: str | None, *_: str | None) -> int:
+        harmless = name in _DESCRIBING | _CHECKING or (
+            name in ("user_version", "journal_mode") and not argument
+        )
+        # SQLite reports the first use of a table-valued function as an update of its schema table.
+        declaring = action == sqlite3.SQLITE_UPDATE and name == "sqlite_master"
+        allowed = action in _READING or declaring or (action == sqlite3.SQLITE_PRAGMA and harmless)
+        return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+    database.connection.set_authorizer(authorize)
+    try:
+        cursor = database.connection.execute(query)
+        return [column[0] for column in cursor.description or ()], cursor.fetchall()
+    except (sqlite3.Error, ValueError) as error:
+        refused = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH
+        raise FunsearchError(
+            "sql is read-only: it runs only queries" if refused else f"SQL: {error}"
+        ) from None
+    finally:
+        database.connection.set_authorizer(None)
+
+
+def _id(number: int | None) -> int | None:
+    return number if number is None else max(-1, min(number, 2**62))  # SQLite's integers have 64 bits
+
+
+def _true_state(database: Database, row: Row) -> Row:
+    """A killed run could not say so itself."""
+    killed = row["state"] == "running" and not database.has_writer()
+    return row | {"state": "interrupted"} if killed else row

@@ -1,0 +1,214 @@
+"""Writing a search to the database, and reading it back to resume. Nothing is ever deleted."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from funsearch.core import Ask, Candidate, Evaluation, Reply, Status
+from funsearch.islands_db.database import Database, Row
+from funsearch.spec.model import Spec
+
+_CANDIDATE = f"""select {", ".join(field.name for field in dataclasses.fields(Candidate) if field.name != "signature")},
+    fitnesses from candidates"""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A stored `Ask`, with the samples that answer it."""
+
+    id: int
+    samples: range
+    basis: int  # how many samples the strategy had been told of when it asked
+    ask: Ask
+    text: str
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A sample that is ready to be stored."""
+
+    sample: int
+    prompt: Prompt | None  # None for a seed
+    origin: str
+    sampler: str
+    source: str | None  # None if the reply held no program
+    hash: str | None
+    length: int
+    evaluation: Evaluation
+    tokens: int = 0
+
+
+def add_spec(database: Database, spec: Spec, observation_names: Sequence[Any] | None = None) -> int:
+    """The id of this version of a spec, which is stored if it is new."""
+    known = database.value(
+        "select id from specs where path = ? and digest = ? and text = ? and prelude = ?",
+        [str(spec.path), spec.digest, spec.text, spec.prelude],
+    )
+    if known is not None and observation_names is not None:
+        database.execute("update specs set observation_names = ? where id = ?", [observation_names, known])
+    columns = {
+        name: getattr(spec, name) for name in ("name", "digest", "options", "text", "function", "prelude")
+    }
+    interface = "plan" if spec.evolve.plan else "step" if spec.is_policy else "plain"
+    columns |= {"path": str(spec.path), "interface": interface, "observation_names": observation_names}
+    return int(known or database.insert("specs", columns))
+
+
+class RunLog:
+    """One run's rows."""
+
+    def __init__(self, database: Database, run: int) -> None:
+        self.database, self.run = database, run
+
+    @classmethod
+    def create(cls, database: Database, **columns: Any) -> "RunLog":
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        return cls(database, database.insert("runs", {"state": "running", "started": started, **columns}))
+
+    def update(self, **columns: Any) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        self.database.execute(f"update runs set {assignments} where id = ?", [*columns.values(), self.run])
+
+    def add_prompt(self, samples: range, basis: int, ask: Ask, text: str) -> Prompt:
+        row = {
+            "run": self.run,
+            "first_sample": samples.start,
+            "samples": len(samples),
+            "basis": basis,
+            "island": ask.island,
+            "kind": ask.kind,
+            "sampler": ask.sampler,
+            "parents": [parent.id for parent in ask.parents],
+            "notes": ask.notes,
+            "text": text,
+        }
+        return Prompt(self.database.insert("prompts", row), samples, basis, ask, text)
+
+    def add_reply(self, sample: int, reply: Reply) -> None:
+        self.database.insert("replies", {"run": self.run, "sample": sample, **vars(reply)})
+
+    def add_event(self, sample: int, kind: str, message: str, data: Mapping[str, Any] | None = None) -> None:
+        row = {"run": self.run, "sample": sample, "kind": kind, "message": message, "data": data or {}}
+        self.database.insert("events", row)
+
+    def add(self, attempt: Attempt, duplicate_of: int | None, elapsed: float) -> Candidate:
+        """Store an attempt with its lineage. Call it inside a transaction."""
+        result, ask = attempt.evaluation, attempt.prompt.ask if attempt.prompt else None
+        shared: dict[str, Any] = {
+            "sample": attempt.sample,
+            "island": ask.island if ask else None,
+            "origin": attempt.origin,
+            "sampler": attempt.sampler,
+            "kind": ask.kind if ask else "seed",
+            "status": result.status,
+            "score": result.fitness,
+            "length": attempt.length,
+            "duplicate_of": duplicate_of,
+            "tokens": attempt.tokens,
+            "evaluations": result.evaluations,
+            "error": result.error,
+            "feedback": result.feedback,
+            "metrics": result.metrics,
+        }
+        own = result.ok and duplicate_of is None  # the view finds a duplicate's scores in its original
+        stored = {
+            "run": self.run,
+            "prompt": attempt.prompt.id if attempt.prompt else None,
+            "measure": result.score,
+            "fuel": result.fuel,
+            "steps": result.steps,
+            "cpu_seconds": round(result.cpu_seconds, 6),
+            "elapsed": round(elapsed, 3),
+            "hash": attempt.hash,
+            "source": attempt.source,
+            "output": result.output,
+            "scores": result.scores if own else None,
+            "fitnesses": result.fitnesses if own and result.fitnesses != result.scores else None,
+        }
+        child = self.database.insert("attempts", shared | stored)
+        parents = tuple(parent.id for parent in ask.parents) if ask else ()
+        for position, parent in enumerate(parents):
+            self.database.insert("parents", {"child": child, "position": position, "parent": parent})
+        return Candidate(
+            child, signature=result.fitnesses, source=attempt.source or "", parents=parents, **shared
+        )
+
+    def history(self) -> Iterator[Candidate]:
+        """Every candidate, in the order in which the strategy was told of it."""
+        return map(_candidate, self.database.rows(f"{_CANDIDATE} where run = ? order by id", [self.run]))
+
+    def originals(self) -> dict[str, int]:
+        """The first candidate with each hash."""
+        sql = "select hash, id from attempts where run = ? and duplicate_of is null and hash is not null"
+        return {row["hash"]: row["id"] for row in self.database.rows(sql, [self.run])}
+
+    def evaluation(self, candidate: int) -> Evaluation:
+        """A stored result, for a duplicate: it cost nothing this time."""
+        row = self.database.row("select * from attempts where id = ?", [candidate])
+        assert row is not None
+        scores = tuple(json.loads(row["scores"] or "[]"))
+        return Evaluation(
+            Status(row["status"]),
+            row["measure"],
+            row["score"],
+            scores,
+            tuple(json.loads(row["fitnesses"])) if row["fitnesses"] else scores,
+            json.loads(row["metrics"]),
+            feedback=row["feedback"],
+            error=row["error"],
+            fuel=row["fuel"],
+            evaluations=0,
+        )
+
+    def open_prompts(self) -> list[Prompt]:
+        """The prompts that still lack a candidate for one of their samples."""
+        sql = """select * from prompts p where run = ? and samples > (
+            select count(*) from attempts a where a.run = p.run and a.sample > 0
+            and a.sample between p.first_sample and p.first_sample + p.samples - 1
+        ) order by first_sample"""
+        return [self._prompt(row) for row in list(self.database.rows(sql, [self.run]))]
+
+    def samples_asked(self) -> int:
+        sql = "select max(first_sample + samples - 1) from prompts where run = ?"
+        return self.database.value(sql, [self.run]) or 0
+
+    def has_sample(self, sample: int) -> bool:
+        sql = "select 1 from attempts where run = ? and sample = ? and sample > 0"
+        return bool(self.database.value(sql, [self.run, sample]))
+
+    def reply(self, sample: int) -> Reply | None:
+        columns = ", ".join(field.name for field in dataclasses.fields(Reply))
+        row = self.database.row(
+            f"select {columns} from replies where run = ? and sample = ?", [self.run, sample]
+        )
+        return Reply(**row) if row else None
+
+    def spent(self) -> tuple[int, float]:
+        """Tokens and cost of every reply received."""
+        sql = "select total(prompt_tokens + completion_tokens) tokens, total(cost) cost from replies where run = ?"
+        row = self.database.row(sql, [self.run])
+        assert row is not None
+        return int(row["tokens"]), row["cost"]
+
+    def _prompt(self, row: Row) -> Prompt:
+        sql = f"{_CANDIDATE} where id = ?"
+        parents = [
+            _candidate(each) for id in json.loads(row["parents"]) for each in self.database.rows(sql, [id])
+        ]
+        ask = Ask(row["island"], tuple(parents), row["kind"], row["sampler"], row["notes"])
+        samples = range(row["first_sample"], row["first_sample"] + row["samples"])
+        return Prompt(row["id"], samples, row["basis"], ask, row["text"])
+
+
+def _candidate(row: Row) -> Candidate:
+    decoded = {
+        "signature": tuple(json.loads(row.pop("fitnesses") or "[]")),
+        "status": Status(row["status"]),
+        "source": row["source"] or "",
+        "parents": tuple(json.loads(row["parents"])),
+        "metrics": json.loads(row["metrics"]),
+    }
+    return Candidate(**(row | decoded))

@@ -1,0 +1,153 @@
+"""The schema, which is public (docs/database.md).
+
+Migrations are recorded by name. Once released, one is never edited or renamed: add another.
+"""
+
+import sqlite_utils
+
+APPLICATION_ID = 0x46554E53  # "FUNS", in the file's header
+
+migrations = sqlite_utils.Migrations("funsearch")
+
+_SEARCHES = """
+create table specs (
+    id integer primary key,
+    name text not null,
+    path text not null,
+    digest text not null,
+    options text not null,
+    text text not null,
+    function text not null,
+    interface text not null,
+    observation_names text,
+    prelude text not null
+);
+create table runs (
+    id integer primary key,
+    spec integer not null references specs,
+    sampler text not null,
+    strategy text not null,
+    settings text not null,
+    identity text not null,
+    inputs text,
+    isolation text not null,
+    state text not null,
+    message text not null default '',
+    started text not null,
+    seconds real not null default 0,
+    version text not null
+);
+create table prompts (
+    id integer primary key,
+    run integer not null references runs,
+    first_sample integer not null,
+    samples integer not null,
+    basis integer not null,
+    island integer not null,
+    kind text not null,
+    sampler text not null,
+    parents text not null,
+    notes text not null,
+    text text not null,
+    unique (run, first_sample)
+);
+create table replies (
+    id integer primary key,
+    run integer not null references runs,
+    sample integer not null,
+    content text not null,
+    finish_reason text not null,
+    reasoning text not null,
+    prompt_tokens integer not null,
+    completion_tokens integer not null,
+    cost real not null,
+    seconds real not null,
+    unique (run, sample)
+);
+create table attempts (
+    id integer primary key,
+    run integer not null references runs,
+    sample integer not null,
+    island integer,
+    origin text not null,
+    sampler text not null,
+    kind text not null,
+    status text not null,
+    score real,
+    measure real,
+    length integer not null,
+    duplicate_of integer references attempts,
+    prompt integer references prompts,
+    tokens integer not null,
+    evaluations integer not null,
+    fuel integer not null,
+    steps integer not null,
+    cpu_seconds real not null,
+    elapsed real not null,
+    hash text,
+    source text,
+    error text not null,
+    feedback text not null,
+    output text not null,
+    metrics text not null,
+    scores text,
+    fitnesses text,
+    check ((status = 'ok') = (score is not null))
+);
+create unique index attempts_by_sample on attempts (run, sample) where sample > 0;
+create index attempts_by_run on attempts (run);
+create index attempts_by_score on attempts (run, score desc, length);
+create index attempts_by_status on attempts (run, status, sample);
+create table parents (
+    child integer not null references attempts,
+    position integer not null,
+    parent integer not null references attempts,
+    primary key (child, position)
+) without rowid;
+create index parents_by_parent on parents (parent);
+create table events (
+    id integer primary key,
+    run integer not null references runs,
+    sample integer not null,
+    kind text not null,
+    message text not null,
+    data text not null
+);
+create table results (
+    policy text not null,
+    digest text not null,
+    split text not null,
+    status text not null,
+    score real,
+    ci_low real,
+    ci_high real,
+    episodes integer not null,
+    scores text not null,
+    metrics text not null,
+    details text not null,
+    error text not null,
+    primary key (policy, digest, split)
+);
+create view candidates as
+select a.id, a.run, a.sample, a.island, a.origin, a.sampler, a.kind, a.status, a.score, a.measure,
+    a.length, a.duplicate_of, a.tokens, r.cost, a.evaluations, a.fuel, a.steps, a.cpu_seconds, a.elapsed,
+    coalesce(p.parents, '[]') as parents, a.source, a.error, a.feedback, a.output, a.metrics,
+    coalesce(a.scores, o.scores) as scores,
+    coalesce(a.fitnesses, a.scores, o.fitnesses, o.scores) as fitnesses,
+    nullif(p.text, '') as prompt, r.content as reply, r.reasoning, r.finish_reason
+from attempts a
+left join attempts o on o.id = a.duplicate_of
+left join prompts p on p.id = a.prompt
+left join replies r on r.run = a.run and r.sample = a.sample
+"""
+
+
+def execute_all(db: sqlite_utils.Database, script: str) -> None:
+    """Run each statement; `executescript` would commit, and so split a migration's transaction."""
+    for statement in script.split(";"):
+        db.execute(statement)
+
+
+@migrations()
+def searches(db: sqlite_utils.Database) -> None:
+    execute_all(db, _SEARCHES)
