@@ -1,0 +1,122 @@
+"""Vector environments over a split's instances, for our own tasks and for any Gymnasium environment."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from numpy.typing import NDArray
+
+from funsearch.core import FunsearchError, Split
+from funsearch.envs.forms import BatchEnv
+from funsearch.envs.world import Info, World
+
+__all__ = ["BatchEnv", "make_batch", "make_training_batch"]
+
+
+def make_batch(split: Split, n: int, **options: Any) -> BatchEnv:
+    """`n` episodes for evaluation, begun by `reset(seed=[...])`. A finished one stays frozen.
+
+    `options` go to the environment, over the split's own.
+    """
+    return _make(split, n, AutoresetMode.DISABLED, options)
+
+
+def make_training_batch(split: Split, seeds: Sequence[int], **options: Any) -> BatchEnv:
+    """One endless stream of episodes for each of `seeds`, drawn uniformly from the split's own instances.
+
+    A stream depends on its seed alone. An episode that ends is replaced in the same step:
+    `info["final_obs"]` holds every stream's observation from before that, and the rest of `info` is also
+    from before.
+    """
+    batch = _make(split, len(seeds), AutoresetMode.SAME_STEP, options)
+    batch.draw_from(split.seeds, seeds)
+    return batch
+
+
+def _make(split: Split, n: int, mode: AutoresetMode, changes: dict[str, Any]) -> BatchEnv:
+    options = {**split.options, **changes}
+    try:
+        spec = gymnasium.registry.get(split.env.rpartition(":")[2]) if isinstance(split.env, str) else None
+        if spec and spec.vector_entry_point == f"{BatchEnv.__module__}:{BatchEnv.__name__}":
+            return BatchEnv(num_envs=n, autoreset_mode=mode, **(spec.kwargs | options))
+        make = partial(gymnasium.make, split.env) if isinstance(split.env, str) else split.env
+        world = partial(_GymWorld, make=partial(make, **options))
+        return BatchEnv(world, n, autoreset_mode=mode, render_mode=options.get("render_mode"))
+    except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
+        name = getattr(split.env, "__name__", split.env)
+        raise FunsearchError(f"cannot make the environment {name}: {error}") from error
+
+
+class _GymWorld(World):
+    """Ordinary Gymnasium environments, stepped in a loop."""
+
+    def __init__(self, episodes: int, make: Callable[[], Any]) -> None:
+        super().__init__(episodes)
+        self._envs: list[gymnasium.Env[Any, Any]] = []
+        with ExitStack() as stack:  # if one cannot be made, those before it are closed
+            for _ in range(episodes):
+                env = make()
+                if not isinstance(env, gymnasium.Env):
+                    raise TypeError(f"got {type(env).__name__} instead of a gymnasium.Env")
+                self._envs.append(stack.enter_context(env))
+            self._open = stack.pop_all()
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        if env.has_wrapper_attr("observation_names"):
+            self.observation_names = env.get_wrapper_attr("observation_names")
+        self._actions = batch_space(self.action_space, episodes)
+        self._observations: list[Any] = [None] * episodes
+        self._infos: list[Info] = [{}] * episodes
+
+    def start(self, slot: int, seed: int, *, recurring: bool = True) -> None:
+        self._reset(slot, seed=seed)
+
+    def start_from(self, slot: int, instance: Any) -> None:
+        self._reset(slot, options={"instance": instance})
+
+    def _reset(self, slot: int, **arguments: Any) -> None:
+        self._observations[slot], self._infos[slot] = self._envs[slot].reset(**arguments)
+        self.terminated[slot] = self.truncated[slot] = False
+
+    def step(self, actions: Any) -> NDArray[np.float64]:
+        each = list(iterate(self._actions, actions))
+        if len(each) != self.episodes:
+            raise ValueError(f"expected one action for each of {self.episodes} episodes, not {len(each)}")
+        rewards = np.zeros(self.episodes)
+        for slot in np.flatnonzero(~(self.terminated | self.truncated)).tolist():
+            observation, reward, terminated, truncated, info = self._envs[slot].step(each[slot])
+            self._observations[slot], rewards[slot], self._infos[slot] = observation, reward, info
+            self.terminated[slot], self.truncated[slot] = terminated, truncated
+        return rewards
+
+    def observe(self) -> Any:
+        space = self.observation_space
+        return concatenate(space, self._observations, create_empty_array(space, self.episodes))
+
+    def info(self) -> Info:
+        keys = dict.fromkeys(key for info in self._infos for key in info)
+        return {key: _column([info.get(key) for info in self._infos]) for key in keys}
+
+    def render(self, slot: int, mode: str) -> Any:
+        return self._envs[slot].render()
+
+    def close(self) -> None:
+        self._open.close()
+
+
+def _column(values: list[Any]) -> NDArray[Any]:
+    """Numbers, and arrays of one shape, are stacked. Anything else is kept as it is; None if it is missing."""
+    if all(isinstance(value, int | float | np.number | np.bool_) for value in values):
+        return np.array(values)
+    if all(isinstance(value, np.ndarray) and value.shape == values[0].shape for value in values):
+        return np.stack(values)
+    return np.fromiter(map(_snapshot, values), object, len(values))
+
+
+def _snapshot(value: Any) -> Any:
+    """An environment may go on changing a container that it has returned."""
+    return value.copy() if isinstance(value, list | dict | set | np.ndarray) else value

@@ -1,0 +1,1 @@
+"""Karel's grid world: the paper's five tasks, SparseMaze and DeepMaze."""
