@@ -1,12 +1,14 @@
 """Checks of arguments, instances and actions. Each returns the value or raises a `ValueError` naming it."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+N = TypeVar("N", int, float)
 
 MAX_STEPS = 10**9
 
@@ -41,6 +43,13 @@ def items(name: str, value: Any, form: str, count: int | None = None) -> list[An
     if not is_list(value) or count not in (None, len(value)):
         raise refusal(name, form, value)
     return list(value)
+
+
+def interval(name: str, value: Any, read: Callable[[Any], N]) -> tuple[N, N]:
+    low, high = map(read, items(name, value, "(low, high)", 2))
+    if low > high:
+        raise refusal(name, "(low, high), in that order", value)
+    return low, high
 
 
 def field(instance: object, name: str) -> Any:
