@@ -34,6 +34,7 @@ class _Karel(ArrayWorld):
     min_side: ClassVar[int] = 5
     observations: ClassVar[tuple[str, ...]] = ("perceptions", "last_action", "grid")
     start_modes: ClassVar[tuple[str, ...]] = ("random", "paper")
+    second_draw: ClassVar[bool] = True  # the authors' instance for a seed is the second that its stream gives
 
     def __init__(
         self,
@@ -101,7 +102,10 @@ class _Karel(ArrayWorld):
     def generate(self, seed: int) -> Arrays:
         if self._paper_starts:
             return self._pack(self._paper_layout(seed))
-        return self._pack(self._random_layout(self.random(seed)))
+        random = self.random(seed)
+        if self.second_draw:
+            self._random_layout(random)
+        return self._pack(self._random_layout(random))
 
     def parse(self, instance: Any) -> Arrays:
         layout = self._read(instance)
@@ -215,9 +219,9 @@ class Maze(_GoalTask):
 def _paper_mazes() -> list[Grid]:
     """The first five distinct mazes that the generator makes."""
     grids: dict[bytes, Grid] = {}
-    seeds = count()
+    maze, seeds = Maze(1), count()
     while len(grids) < 5:
-        grid = layouts.narrow_walls(Maze.side, Maze.side, RandomState(next(seeds)))
+        grid = np.minimum(maze.generate(next(seeds))[0], 0)
         grids[grid.tobytes()] = grid
     return list(grids.values())
 
@@ -235,6 +239,7 @@ class DeepMaze(Maze):
 
     side, limit, min_side = 19, None, 7
     start_modes = ("random",)
+    second_draw = False
     _walls = staticmethod(layouts.deep_walls)
 
 
