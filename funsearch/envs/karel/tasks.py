@@ -253,10 +253,9 @@ class TopOff(_Karel):
         _checks.integer("width", self.width, 6, layouts.MAX_SIDE)
 
     def _random_layout(self, random: RandomState) -> Layout:
-        targets = random.randint(1, self.width - 4)
         columns = list(range(2, self.width - 2))
         random.shuffle(columns)
-        return layouts.top_off(self.height, self.width, columns[:targets])
+        return layouts.top_off(self.height, self.width, columns[: random.randint(1, self.width - 4)])
 
     def _paper_layout(self, seed: int) -> Layout:
         columns = range(2, self.side - 2)
