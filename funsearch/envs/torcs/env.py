@@ -1,0 +1,217 @@
+"""`funsearch/Torcs-v0`: the rules of an episode, whichever simulator moves the car."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from funsearch.core import UsageError
+from funsearch.envs.torcs import drawing, install
+from funsearch.envs.torcs.link import RAYS, TICK, Command, Link, Reading
+from funsearch.envs.torcs.scr import ScrClient
+from funsearch.envs.torcs.simulator import Simulator
+
+Vector = NDArray[np.float32]
+
+_RAY_ANGLES = (-45, -19, -12, -7, -4, -2.5, -1.7, -1, -0.5, 0, 0.5, 1, 1.7, 2.5, 4, 7, 12, 19, 45)
+_LOW = np.array([-math.pi, *[-1] * RAYS, -10, *[-500] * 3, *[-2000] * 4, 0], np.float32)
+_HIGH = np.array([math.pi, *[200] * RAYS, 10, *[500] * 3, *[2000] * 4, 20_000], np.float32)
+_SCALE = np.array([math.pi, *[200] * RAYS, 1, *[300] * 3, *[100] * 4, 10_000], np.float32)
+
+_SHIFT_UP = (50, 80, 110, 140, 170)  # km/h, out of gears 1 to 5
+_SHIFT_BAND = 10  # shifting down this much lower keeps the gearbox from chattering
+_GRACE_SECONDS = 10.0  # to get going, before `min_speed` applies
+_MAX_PERIOD = 1.0
+
+
+class TorcsEnv(gymnasium.Env[Vector, Vector]):
+    """One car, alone on a track, from a standing start.
+
+    The observation is SCR's 29 sensors, in SCR's units or `scaled` to about 1. The action is
+    `[steer, accel]`, with `brakes` `[steer, accel, brake]`, and is held for `control_period` seconds.
+    Given several tracks, `reset` takes the one at `seed % len(track)`; nothing else is random.
+    With `scr="HOST:PORT"` the car is that SCR server's, on the track that it has loaded.
+    """
+
+    metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 50}  # noqa: RUF012 (Gymnasium's own)
+    observation_names = (
+        "angle",
+        ("track", RAYS),
+        "trackPos",
+        "speedX",
+        "speedY",
+        "speedZ",
+        ("wheelSpinVel", 4),
+        "rpm",
+    )
+
+    def __init__(
+        self,
+        track: str | Sequence[str] = "g-track-1",
+        laps: int = 3,
+        beta: float = 1.0,
+        max_steps: int | None = None,
+        *,
+        control_period: float = TICK,
+        brakes: bool = False,
+        min_speed: float = 5.0,
+        ray_angles: Sequence[float] = _RAY_ANGLES,
+        scaled: bool = False,
+        scr: str | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        self.tracks = (track,) if isinstance(track, str) else tuple(track)
+        self.laps = int(_within("laps", laps, 1, 1000, Integral))
+        self.beta = _within("beta", beta, 0, 1000)
+        self.max_steps = None if max_steps is None else int(_within("max_steps", max_steps, 1, 1e9, Integral))
+        self.control_period = _within("control_period", control_period, TICK, _MAX_PERIOD)
+        self.min_speed = _within("min_speed", min_speed, 0, 300)
+        self.ray_angles = tuple(_within("a ray's angle", angle, -180, 180) for angle in ray_angles)
+        if len(self.ray_angles) != RAYS:
+            raise UsageError(f"ray_angles needs {RAYS} angles, not {len(self.ray_angles)}")
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise UsageError(f"render_mode is 'rgb_array' or 'ansi', not {render_mode!r}")
+        self.render_mode = render_mode
+        self.metadata = self.metadata | {"render_fps": round(1 / self.control_period)}
+        self._links = self._make_links(scr)
+
+        self._scale = _SCALE if scaled else None
+        self.observation_space = Box(_LOW / _SCALE, _HIGH / _SCALE) if scaled else Box(_LOW, _HIGH)
+        self._controls = 3 if brakes else 2
+        self.action_space = Box(np.array([-1, 0, 0][: self._controls], np.float32), 1.0)
+        self._track = self.tracks[0]
+        self._running = False
+        self._canvas: drawing.Canvas | None = None
+
+    def _make_links(self, scr: str | None) -> dict[str, Link]:
+        """Nothing starts until an episode needs it."""
+        if not self.tracks:
+            raise UsageError("track needs at least one name")
+        if scr is not None:
+            if len(self.tracks) > 1:
+                raise UsageError("an SCR server races on the one track that it has loaded")
+            if self.render_mode:
+                raise UsageError("an SCR server does not tell where the car is, so there is nothing to draw")
+            return {self.tracks[0]: ScrClient(scr, self.ray_angles)}
+        install.check_torcs()
+        for track in self.tracks:
+            install.check_track(track)
+        return {track: Simulator(track, self.ray_angles) for track in self.tracks}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Vector, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._running = False
+        choice = int(self.np_random.integers(len(self.tracks))) if seed is None else seed
+        self._track = self.tracks[choice % len(self.tracks)]
+        self._link = self._links[self._track]
+        self._reading = self._link.reset()
+        self._running = True
+        self._steps = 0
+        self._gear = 1
+        self._lap_times: list[float] = []
+        if self.render_mode and isinstance(self._link, Simulator):
+            canvas = drawing.Picture if self.render_mode == "rgb_array" else drawing.Text
+            self._canvas = canvas(drawing.outline(self._link.pieces))
+        return self._observe(), self._info("")
+
+    def step(self, action: Vector | Sequence[float]) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("the episode is over or has not begun: call reset()")
+        before = self._reading
+        self._gear = _shift(self._gear, before.speed)
+        now = self._reading = self._link.step(self._command(action))
+        self._steps += 1
+        if now.lap_time < before.lap_time:
+            self._lap_times.append(now.last_lap)
+
+        angle, offset, speed = now.angle, now.track_pos, now.speed
+        reward = self.beta * speed * math.cos(angle) - abs(speed * math.sin(angle)) - speed * abs(offset)
+        ending = self._ending(now)
+        truncated = not ending and self._steps == self.max_steps
+        self._running = not (ending or truncated)
+        info = self._info("out of steps" if truncated else ending)
+        return self._observe(), reward, bool(ending), truncated, info
+
+    def render(self) -> Any:
+        """The line driven so far on the track's outline, coloured by speed."""
+        if self._canvas is None:
+            return None
+        now = self._reading
+        lap = min(len(self._lap_times) + 1, self.laps)
+        return self._canvas.frame(
+            f"{self._track}  lap {lap}/{self.laps}  {now.time:.1f} s  {max(now.distance, 0):.0f} m  "
+            f"{abs(now.speed):.0f} km/h"
+        )
+
+    def close(self) -> None:
+        self._running = False
+        for link in self._links.values():
+            link.close()
+
+    def _command(self, action: Vector | Sequence[float]) -> Command:
+        values = action.ravel().tolist() if isinstance(action, np.ndarray) else action
+        if len(values) != self._controls or not all(map(math.isfinite, values)):
+            names = ", ".join(Command._fields[: self._controls])
+            raise ValueError(f"an action is {self._controls} finite numbers ({names}), not {action!r:.80}")
+        brake = _clip(values[2], 0.0) if self._controls == 3 else 0.0
+        return Command(_clip(values[0], -1.0), _clip(values[1], 0.0), brake, self.control_period, self._gear)
+
+    def _ending(self, now: Reading) -> str:
+        if len(self._lap_times) >= self.laps:
+            return "finished"
+        if abs(now.track_pos) > 1:
+            return "left the road"
+        alignment = math.cos(now.angle)
+        if alignment < 0:
+            return "turned back"
+        stalled = now.time > _GRACE_SECONDS and now.speed * alignment < self.min_speed
+        # 4.5 s later TORCS would take the car off the track, which would look like a fault.
+        if stalled or now.lap_time > 80 + self._link.length / 10:
+            return "too slow"
+        return ""
+
+    def _observe(self) -> Vector:
+        now = self._reading
+        if self._canvas is not None:
+            self._canvas.move_to(now.x, now.y, now.speed)
+        return now.sensors.copy() if self._scale is None else now.sensors / self._scale
+
+    def _info(self, ending: str) -> dict[str, Any]:
+        now = self._reading
+        race = self._link.lead_in + self.laps * self._link.length
+        distance = race if ending == "finished" else min(max(now.distance, 0.0), race)
+        return {
+            "track": self._track,
+            "lap_times": self._lap_times.copy(),
+            "distance": distance,
+            "progress": distance / race if race else 0.0,
+            "time": now.time,
+            "damage": now.damage,
+            "ending": ending,
+        }
+
+
+def _clip(value: float, low: float) -> float:
+    return low if value < low else 1.0 if value > 1 else value
+
+
+def _shift(gear: int, speed: float) -> int:
+    if gear <= len(_SHIFT_UP) and speed > _SHIFT_UP[gear - 1]:
+        return gear + 1
+    if gear > 1 and speed < _SHIFT_UP[gear - 2] - _SHIFT_BAND:
+        return gear - 1
+    return gear
+
+
+def _within(name: str, value: Any, low: float, high: float, kind: type = Real) -> float:
+    if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:  # type: ignore[operator]
+        what = "a whole number" if kind is Integral else "a number"
+        raise UsageError(f"{name} must be {what} from {low:g} to {high:g}, not {value!r}")
+    return float(value)  # type: ignore[arg-type]
