@@ -1,0 +1,235 @@
+"""Builds a program from a reply's function and the statements that it needs. Demonstrations stay behind."""
+
+import ast
+import builtins
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from funsearch.core import CandidateFailure, Status
+from funsearch.samplers import syntax
+from funsearch.samplers.statements import Statement, find_statements
+
+_FRAMEWORK = re.compile(r"(?:funsearch\.\w+|evolve|run)\b")
+_READERS = frozenset({"print", "pprint", "input", "exit", "quit"})
+
+
+def unparsed(cause: str) -> CandidateFailure:
+    return CandidateFailure(Status.UNPARSED, cause)
+
+
+def version_of(name: str, function: str) -> int | None:
+    """2 for `function_v2`, -1 for the plain name, and None for any other."""
+    found = re.fullmatch(rf"{re.escape(function)}(?:_?[vV](\d{{1,6}}))?", name)
+    return None if found is None else int(found[1] or -1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """A statement, and what it does with module-level names."""
+
+    statement: Statement
+    source: int  # 0 for the reply, then the parents from best to worst
+    code: str
+    binds: frozenset[str]
+    changes: frozenset[str]  # by item, attribute or method, or through `global`; for a function, once called
+    uses: frozenset[str]
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.source, self.statement.passage
+
+    @property
+    def imports(self) -> bool:
+        nodes = self.statement.nodes
+        return bool(nodes) and all(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
+
+
+def _root(node: ast.expr) -> ast.expr:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node
+
+
+def _part(statement: Statement, source: int) -> _Part:
+    lines = statement.code.split("\n")
+    nodes = statement.nodes
+    if nodes and isinstance(nodes[0], syntax.Definition):
+        marks = [d for d in nodes[0].decorator_list if _FRAMEWORK.match(ast.unparse(d))]
+        for mark in reversed(marks):
+            del lines[mark.lineno - 1 : mark.end_lineno]
+        nodes = syntax.parse("\n".join(lines)).body if marks else nodes
+    mentions = {name for node in nodes for name in syntax.global_names(node)}
+    changed: list[ast.expr] = [name for name in mentions if isinstance(name.ctx, ast.Store)]
+    for node in (inner for outer in nodes for inner in ast.walk(outer)):
+        match node:
+            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
+                changed.append(_root(node))
+            case ast.Expr(value=ast.Call() as call) if getattr(call.func, "id", "") not in _READERS:
+                changed += map(_root, [call.func, *call.args[:1]])  # `TABLE.sort()`, `heapify(TABLE)`
+    changes = {node.id for node in changed if isinstance(node, ast.Name) and node in mentions}
+    binds = syntax.bound_names(*nodes) | {statement.name} - {""}
+    uses = {name.id for name in mentions if not isinstance(name.ctx, ast.Store)}
+    uses |= {n.target.id for n in nodes if isinstance(n, ast.AugAssign) and isinstance(n.target, ast.Name)}
+    return _Part(statement, source, "\n".join(lines), frozenset(binds), frozenset(changes), frozenset(uses))
+
+
+def _is_noise(part: _Part) -> bool:
+    """Prose that happens to parse, output, checks, and whatever is addressed to the framework."""
+    if part.statement.name:
+        return False
+    if not part.statement.nodes or {"__name__", "funsearch"} & (part.uses | part.binds):
+        return True
+    match part.statement.nodes[0]:
+        case ast.ImportFrom(module=module):
+            return (module or "").partition(".")[0] == "funsearch"
+        case ast.Expr(value=ast.Call(func=called)):
+            return isinstance(called, ast.Name) and called.id in _READERS
+        case ast.Expr() | ast.AnnAssign(value=None) | ast.Assert() | ast.Return():
+            return True
+    return False
+
+
+def _index(pairs: Iterable[tuple[_Part, Iterable[str]]]) -> defaultdict[str, list[_Part]]:
+    index = defaultdict(list)
+    for part, names in pairs:
+        for name in names:
+            index[name].append(part)
+    return index
+
+
+def _reaching(parts: Sequence[_Part], main: _Part) -> set[_Part]:
+    """The statements that use the function, directly or through other definitions."""
+    users = _index((part, part.uses) for part in parts)
+    reached: set[_Part] = set()
+    names = list(main.binds)
+    while names:
+        for part in users.pop(names.pop(), ()):
+            reached.add(part)
+            if part.statement.name:
+                names += part.binds
+    return reached
+
+
+class _Selection:
+    """Follows names outwards from the function: first its own passage, then the reply, then the parents."""
+
+    def __init__(self, parts: Sequence[_Part], main: _Part, function: str) -> None:
+        self.main, self.function = main, function
+        self.order = {part: position for position, part in enumerate(parts)}
+        self.demos = _reaching([part for part in parts if part.source == 0], main)
+        usable = [part for part in parts if part.statement.name or part not in self.demos]
+        self.binders = _index((part, part.binds) for part in usable)
+        self.changers = _index((part, self._effects(part)) for part in usable if not part.statement.name)
+        self.rivals = {p.place for p in parts if version_of(p.statement.name, function) is not None}
+        self.kept: set[_Part] = set()
+        self.resolved = set(main.binds)
+
+    def _effects(self, part: _Part) -> set[str]:
+        called = [self.binders[name][-1] for name in part.changes if self.binders[name]]
+        helpers = [helper for helper in called if helper.statement.name]
+        if any(helper.uses & _READERS and not helper.changes for helper in helpers):
+            return set()  # as in `show(TABLE)`
+        return set(part.changes).union(*(helper.changes for helper in helpers))
+
+    def keep(self, first: _Part) -> None:
+        waiting = [first]
+        while waiting:
+            part = waiting.pop()
+            if part in self.kept:
+                continue
+            if isinstance(part.statement.parsed, str):
+                raise unparsed(f"`{part.statement.name}` does not parse: {part.statement.parsed}")
+            self.kept.add(part)
+            for name in sorted(part.uses - self.resolved):
+                self.resolved.add(name)
+                waiting += self._providers(name)
+
+    def _providers(self, name: str) -> list[_Part]:
+        binders = self.binders[name]
+        version = version_of(name, self.function)
+        if version is not None:
+            binders = [part for part in binders if part.source == 0 and part.statement.name]
+            if not binders and version >= 0:
+                raise unparsed(f"the reply calls `{name}`, which it does not define")
+            return binders[-1:]
+        best = max(binders, key=self._preference, default=self.main)
+        if best is not self.main and best.statement.name:
+            return [best]
+        return [part for part in (*binders, *self.changers[name]) if part.place == best.place]
+
+    def _preference(self, part: _Part) -> tuple[int, bool, bool, bool, int]:
+        position, after = self.order[part], self.order[part] > self.order[self.main]
+        corrected = after and bool(part.statement.name and part.statement.nodes)
+        own = part.place == self.main.place
+        nearest = position if own or not after or corrected else -position
+        return -part.source, corrected and part.place not in self.rivals, own, not after, nearest
+
+    def keep_state(self) -> None:
+        """Attributes that the function keeps on itself, such as `f.calls = 0`, are no demonstration."""
+        for part in sorted(self.demos, key=self.order.__getitem__):
+            match part.statement.nodes:
+                case [ast.Assign(targets=[ast.Attribute(value=ast.Name(id=owner))])]:
+                    if owner in self.main.binds and part.place == self.main.place:
+                        self.keep(part)
+
+    def keep_preamble(self) -> None:
+        """What stands above the function is part of the answer even if unused, unless a demo needs it."""
+        for_demos = set().union(*(part.uses for part in self.demos - self.kept))
+        for part in list(self.order)[: self.order[self.main]]:
+            unknown = any(not self.binders[name] and not hasattr(builtins, name) for name in part.uses)
+            rival = any(version_of(name, self.function) is not None for name in part.binds | part.uses)
+            spare = part.binds & (for_demos | self.resolved) or part in self.demos or part.uses & _READERS
+            if part.place == self.main.place and part.statement.nodes and not (unknown or rival or spare):
+                self.keep(part)
+
+    def in_order(self) -> list[_Part]:
+        """Imports, inherited code, then the reply's own, each in the order in which it was written."""
+
+        def position(part: _Part) -> tuple[int, int, bool, int]:
+            rank = -1 if part.code.startswith("from __future__") else 0 if part.imports else 1
+            # The function's passage goes last, since its constants may call helpers from the others.
+            return rank, -part.source, part.place == self.main.place, self.order[part]
+
+        return sorted(self.kept, key=position)
+
+
+def _render(parts: Sequence[_Part]) -> str:
+    text, previous = "", None
+    for part in parts:
+        lead = "\n".join(line.strip() for line in part.statement.lead).strip("\n")
+        if previous is not None and (part.statement.name or previous.statement.name):
+            text += "\n\n"
+        elif previous is not None and (part.imports != previous.imports or part.statement.lead[:1] == ("",)):
+            text += "\n"
+        text += f"{lead}\n{part.code}\n" if lead else f"{part.code}\n"
+        previous = part
+    return text
+
+
+def assemble(
+    statements: Sequence[Statement], chosen: Statement, function: str, parents: Sequence[str], cut: bool
+) -> str:
+    """Module-level source with `chosen` named `function`. `parents` are the prompt's, worst first."""
+    parts = [_part(statement, 0) for statement in statements if not statement.prose]
+    main = next(part for part in parts if part.statement is chosen)
+    for source, parent in enumerate(reversed(parents), 1):
+        parts += [_part(s, source) for s in find_statements(parent) if s.name != function]
+    selection = _Selection([part for part in parts if not _is_noise(part)], main, function)
+    selection.keep(main)
+    selection.keep_state()
+    selection.keep_preamble()
+    for part in selection.kept:
+        if cut and part.source == 0 and part.statement.last and part is not main:
+            raise unparsed("the reply was cut off inside code that the function needs")
+    # Other versions that it calls become helpers, under names that no later prompt will use.
+    free = (name for n in count(1) if not selection.binders[name := f"_{function}_helper{n}"])
+    defined = sorted({part.statement.name for part in selection.kept} - {chosen.name})
+    names = {name: next(free) for name in defined if version_of(name, function) is not None}
+    source_text = _render(selection.in_order())
+    try:
+        return syntax.rename(source_text, names | {chosen.name: function})
+    except (SyntaxError, ValueError) as error:  # each statement parsed, but a comment between them may not
+        raise unparsed(f"the program does not parse: {error}") from None

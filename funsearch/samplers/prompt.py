@@ -1,0 +1,71 @@
+"""FunSearch's best-shot prompt: the task, the parents as numbered versions, and the next version's header."""
+
+import ast
+import re
+
+from funsearch.core import Ask
+from funsearch.samplers import syntax
+from funsearch.samplers.endpoint import Mode
+from funsearch.spec.model import Spec
+
+_INSTRUCTIONS = """\
+The Python file below states a task, then shows numbered versions of the function `{name}`, \
+from the lowest score to the highest. It ends with the header of the next version.
+
+Write that next version so that it scores higher than those before it. Keep its parameters. \
+Do not call the earlier versions: they will not exist when yours runs. \
+Answer with one Python code block that holds the whole function, with any imports and helpers \
+that it needs, and no tests or examples.
+
+"""
+
+
+def build_prompt(spec: Spec, ask: Ask, mode: Mode = "chat") -> str:
+    """The fixed text comes first, so that a server's prefix cache can reuse it."""
+    shown = [spec.preface.strip("\n"), *_versions(spec, ask)]
+    wanted = _next_header(spec, ask)
+    if mode == "completion":
+        # A raw completion has no system message, and must end where the model is to go on.
+        parts = [_commented(spec.system_prompt or ""), *shown, _commented(ask.notes), wanted]
+        return _joined(parts) + "\n"
+    code = _joined([*shown, wanted])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
+    notes = f"\n{ask.notes.strip()}\n" if ask.notes.strip() else ""
+    return f"{_INSTRUCTIONS.format(name=spec.function)}{fence}python\n{code}\n{fence}\n{notes}"
+
+
+def _joined(parts: list[str]) -> str:
+    return "\n\n\n".join(part.rstrip() for part in parts if part.strip())
+
+
+def _commented(text: str) -> str:
+    return "\n".join(f"# {line}".rstrip() for line in text.strip().splitlines())
+
+
+def _docstring(spec: Spec, version: int, own: str | None) -> str:
+    if version == 0:  # in DeepMind's format, the seed's docstring is often all that states the task
+        return own or ast.get_docstring(syntax.find_function(spec.seed, spec.function)) or ""
+    return f"Improved version of `{spec.function}_v{version - 1}`.\n\n{own or ''}".strip()
+
+
+def _versions(spec: Spec, ask: Ask) -> list[str]:
+    versions = []
+    for version, parent in enumerate(ask.parents):
+        own = ast.get_docstring(syntax.find_function(parent.source, spec.function))
+        source = syntax.with_docstring(parent.source, spec.function, _docstring(spec, version, own))
+        versions.append(syntax.rename(source, {spec.function: f"{spec.function}_v{version}"}).strip("\n"))
+    return versions
+
+
+def _next_header(spec: Spec, ask: Ask) -> str:
+    version = len(ask.parents)
+    best = best_source(spec, ask)
+    header = syntax.header(best, spec.function)
+    header = re.sub(rf"def\s+{re.escape(spec.function)}", f"def {spec.function}_v{version}", header, count=1)
+    docstring = _docstring(spec, version, None) or "The first version."
+    return f"{header}\n{syntax.quoted(docstring, syntax.body_indent(best, spec.function))}"
+
+
+def best_source(spec: Spec, ask: Ask) -> str:
+    """The program whose parameters and indentation the next version continues."""
+    return ask.parents[-1].source if ask.parents else spec.seed
