@@ -1,0 +1,237 @@
+"""Makes one child: edits a parent, tidies the result, and tries again if that is plainly of no use."""
+
+import ast
+import builtins
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from random import Random
+
+from funsearch.core import FunsearchError
+from funsearch.samplers.mutator._edits import Editor
+from funsearch.samplers.mutator._grammar import Grammar
+from funsearch.samplers.mutator._logic import count_idle_loops
+from funsearch.samplers.mutator._scope import Interface, infer_kinds
+from funsearch.samplers.mutator._sites import Sites
+from funsearch.samplers.mutator._tidy import defined, drop_unused, tidy
+from funsearch.samplers.mutator._trees import (
+    Filled,
+    Gap,
+    clone,
+    contains,
+    has_docstring,
+    match_body,
+    names,
+    walk,
+)
+from funsearch.spec.blocks import Blocks, is_gap, parse_block
+
+_ATTEMPTS = 60
+_GROWTH = 300  # nodes that a program may gain over the seed; one that is larger already may not grow
+# How often a child is a new random program in the frame, by whether its parent is the seed and is framed.
+_RESTART = {(True, False): 1.0, (True, True): 0.7, (False, False): 0.3, (False, True): 0.03}
+_ANOTHER_EDIT = 0.4
+_BALANCED = r"""(?:[^()'"\n]|\([^()'"\n]*\))*"""
+_BRACKETED = re.compile(
+    rf"^( *\w+ = (?=\(yield )| *\w+(?:, \w+)+ = (?!.* for |.*:=))\(({_BALANCED})\)$", re.M
+)
+
+
+@dataclass(frozen=True)
+class _Traits:
+    """What a child is compared with its parent by."""
+
+    text: str
+    size: int
+    idle_loops: int
+    unbound: frozenset[str]
+    is_generator: bool
+    is_framed: bool
+
+
+class Breeder:
+    def __init__(
+        self, function: str, seed: str, prelude: str, blocks: Blocks | None, interface: Interface
+    ) -> None:
+        blocks = blocks or Blocks()
+        self._function, self._seed, self._interface = function, seed, interface
+        self._offered = Grammar(
+            tuple(blocks.statements), tuple(blocks.conditions), tuple(blocks.values), loops=blocks.loops
+        )
+        self._frame = parse_block(blocks.frame).body
+        ahead = ast.parse(prelude)
+        self._used_ahead = frozenset(names(ahead, ast.Load))
+        self._known = frozenset([*dir(builtins), *(name for node in ahead.body for name in defined(node))])
+        self._parent_traits = lru_cache(maxsize=256)(self._read_traits)
+        self._size_limit = self._parent_traits(seed).size + _GROWTH
+
+    def breed(self, parents: Sequence[str], seed: int) -> str:
+        """A child of the last (best) parent; the others give material for crossover."""
+        rng = Random(seed)
+        for source in (*reversed(parents), self._seed):
+            try:
+                for _ in range(_ATTEMPTS):
+                    if child := self._attempt(source, parents or [source], rng):
+                        return child
+            except (RecursionError, SyntaxError, LookupError):
+                continue  # nested too deeply to walk, or without the function as a plain `def`
+        raise FunsearchError(
+            f"the mutator finds nothing to change in {self._function}: give it a number, an argument "
+            "or building blocks to work with, or name a model with --base-url"
+        )
+
+    def _attempt(self, source: str, parents: Sequence[str], rng: Random) -> str | None:
+        before = self._parent_traits(source)
+        module = ast.parse(source)
+        if self._frame and rng.random() < _RESTART[source == self._seed, before.is_framed]:
+            self._start_from_frame(module, rng)
+            before = replace(before, is_generator=_is_generator(self._main(module)), is_framed=True)
+        else:
+            self._edit(module, rng.choice(parents[:-1] or parents), rng)
+        self._tidy(module, before.is_framed)
+        after = self._traits(module)
+        is_useful = (
+            after.text != before.text
+            and after.size <= max(before.size, self._size_limit)
+            and after.idle_loops <= before.idle_loops
+            and after.unbound <= before.unbound
+            and after.is_generator == before.is_generator
+            and after.is_framed >= before.is_framed
+        )
+        return after.text if is_useful and after.text != source and _compiles(after.text) else None
+
+    def _edit(self, module: ast.Module, donor_source: str, rng: Random) -> None:
+        @cache
+        def donor() -> Sites:
+            other = ast.parse(donor_source)
+            taken = {name for node in module.body for name in defined(node)}
+            # The graft may call the donor's helpers. Those that it does not are dropped again.
+            module.body[:0] = [n for n in other.body if defined(n) and taken.isdisjoint(defined(n))]
+            return self._sites(other, rng)
+
+        Editor(self._sites(module, rng), donor, rng).edit()
+        while rng.random() < _ANOTHER_EDIT:
+            Editor(self._sites(module, rng), donor, rng).edit()
+
+    def _start_from_frame(self, module: ast.Module, rng: Random) -> None:
+        function = self._main(module)
+        frame = self._offered.fill(ast.Module(self._frame, []), rng, 1)
+        holders = [node for node in walk(frame) if isinstance(node, ast.Module | ast.stmt)]
+        bodies = [getattr(node, field, []) for node in holders for field in ("body", "orelse")]
+        gaps = [(body, i) for body in bodies for i, node in enumerate(body) if is_gap(node)]
+        for body, index in gaps:
+            is_prologue = body is frame.body and len(gaps) > 1
+            count = 0 if is_prologue else rng.randint(1, 4)
+            body[index : index + 1] = [self._offered.statement(rng, rng.randint(1, 2)) for _ in range(count)]
+        function.body[has_docstring(function.body) :] = frame.body
+
+    def _main(self, module: ast.Module) -> ast.FunctionDef:
+        return [node for node in _functions(module) if node.name == self._function][-1]
+
+    def _match_frame(self, function: ast.FunctionDef) -> list[Filled | Gap] | None:
+        found: list[Filled | Gap] = []
+        is_framed = self._frame and match_body(
+            self._frame, function.body, found, has_docstring(function.body)
+        )
+        return found if is_framed else None
+
+    def _sites(self, module: ast.Module, rng: Random) -> Sites:
+        """The sites of one function of the program; a long one is chosen more often."""
+        main = self._main(module)
+        if (found := self._match_frame(main)) is not None:
+            sites = Sites(self._offered, self._interface)
+            sites.add_frame(main, found)
+            return sites
+        functions = _functions(module)
+        (function,) = rng.choices(functions, [len(walk(function)) for function in functions])
+        interface = self._interface if function is main else Interface(numpy=self._interface.numpy)
+        offered = self._offered if function is main else Grammar()
+        sites = Sites(offered, interface, infer_kinds(function, interface, rng), _exits(function, interface))
+        sites.add_function(function)
+        for node in module.body:
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                sites.add_constant(node)
+        return sites
+
+    def _tidy(self, module: ast.Module, is_framed: bool) -> None:
+        for function in _functions(module):
+            tidy(function, keep_variables=is_framed)
+        drop_unused(module, self._function, self._used_ahead)
+
+    def _read_traits(self, source: str) -> _Traits:
+        module = ast.parse(source)
+        is_framed = self._match_frame(self._main(module)) is not None
+        self._tidy(module, is_framed)
+        return self._traits(module)
+
+    def _traits(self, module: ast.Module) -> _Traits:
+        main = self._main(module)
+        known = self._known.union(*map(defined, module.body))
+        return _Traits(
+            text=_unparse(module),
+            size=len(walk(module)),
+            idle_loops=sum(map(count_idle_loops, _functions(module))),
+            unbound=frozenset(
+                name for f in _functions(module) for name in _read_early(f) if name not in known
+            ),
+            is_generator=_is_generator(main),
+            is_framed=self._match_frame(main) is not None,
+        )
+
+
+def _functions(module: ast.Module) -> list[ast.FunctionDef]:
+    return [node for node in module.body if isinstance(node, ast.FunctionDef)]
+
+
+def _is_generator(function: ast.FunctionDef) -> bool:
+    return contains(function, ast.Yield, ast.YieldFrom)
+
+
+def _exits(function: ast.FunctionDef, interface: Interface) -> list[str]:
+    """The statements by which this function acts or answers."""
+    if _is_generator(function):
+        arguments = function.args.posonlyargs + function.args.args
+        return [
+            f"{argument.arg} = yield {action}" for argument in arguments[:1] for action in interface.actions
+        ]
+    return [f"return {action}" for action in interface.actions or ["VALUE"]]
+
+
+def _read_early(function: ast.FunctionDef) -> set[str]:
+    """The names that are read before any line above could have bound them."""
+    bound = {node.arg for node in walk(function) if isinstance(node, ast.arg)}
+    early: set[str] = set()
+    pending: list[ast.AST] = list(reversed(function.body))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.If | ast.While):
+            pending += reversed([node.test, *node.body, *node.orelse])
+        elif isinstance(node, ast.For):
+            pending += reversed([node.iter, node.target, *node.body, *node.orelse])
+        else:
+            found = [below for below in walk(node) if isinstance(below, ast.Name)]
+            stored = {name.id for name in found if isinstance(name.ctx, ast.Store)}
+            read = {name.id for name in found if isinstance(name.ctx, ast.Load)}
+            if isinstance(node, ast.AugAssign):
+                read |= set(names(node.target))
+            elif not isinstance(node, ast.Assign) or contains(node, ast.comprehension):
+                read -= stored
+            early |= read - bound
+            bound |= stored | set(defined(node) if isinstance(node, ast.stmt) else ())
+    return early
+
+
+def _compiles(source: str) -> bool:
+    """An edit can strand a `break` outside its loop, which only the compiler notices."""
+    try:
+        compile(source, "<child>", "exec")
+    except SyntaxError:
+        return False
+    return True
+
+
+def _unparse(module: ast.Module) -> str:
+    """As `ast.unparse`, without its brackets in `obs = (yield action)` and `a, b = (1, 2)`."""
+    text = _BRACKETED.sub(r"\1\2", ast.unparse(module))
+    return re.sub(r"\n\n(?=(def|class) )", "\n\n\n", text) + "\n" if len(module.body) > 1 else text + "\n"

@@ -1,0 +1,75 @@
+"""What a spec tells the mutator about the evolved function's arguments and result."""
+
+import ast
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from funsearch.samplers.mutator._scope import Interface, Kind
+from funsearch.spec.model import Spec
+
+_MAX_READINGS = 64  # a longer observation is read through one block with an index to choose
+
+
+def describe(spec: Spec) -> Interface:
+    imports = (node for node in ast.parse(spec.prelude).body if isinstance(node, ast.Import))
+    numpy = next((a.asname or a.name for node in imports for a in node.names if a.name == "numpy"), "")
+    function = ast.parse(spec.seed).body[-1]
+    assert isinstance(function, ast.FunctionDef)
+    arguments = [argument.arg for argument in function.args.posonlyargs + function.args.args]
+    if not (spec.is_policy and arguments):
+        return Interface(numpy=numpy)
+    kinds = dict.fromkeys(arguments, Kind.OTHER)
+    if spec.evolve.plan or (spec.evolve.blocks and spec.evolve.blocks.frame):
+        return Interface(kinds, numpy=numpy)
+
+    from funsearch.envs.batch import make_batch
+
+    env = make_batch(spec.episodes("train"), 1)
+    try:
+        readings = _readings(arguments[0], env.single_observation_space, env.observation_names)
+        return Interface(kinds, {arguments[0]: readings}, _actions(env.single_action_space), numpy)
+    finally:
+        env.close()
+
+
+def _readings(name: str, space: Any, fields: Sequence[Any] | None = None) -> list[str]:
+    """An expression for each number in an observation."""
+    if fields:
+        groups = [(field, ()) if isinstance(field, str) else (field[0], (field[1],)) for field in fields]
+        return [text for field, shape in groups for text in _entries(f"{name}.{field}", shape)]
+    parts = getattr(space, "spaces", None)
+    if parts is None:
+        return [] if space.shape is None else _entries(name, space.shape)
+    items = parts.items() if hasattr(parts, "items") else enumerate(parts)
+    return [text for index, part in items for text in _readings(f"{name}[{index!r}]", part)]
+
+
+def _entries(name: str, shape: Sequence[int]) -> list[str]:
+    if len(shape) == 1 and shape[0] <= _MAX_READINGS:
+        return [f"{name}[{index}]" for index in range(shape[0])]
+    return [name + "".join(f"[NUMBER(0, {size - 1})]" if size > 1 else "[0]" for size in shape)]
+
+
+def _actions(space: Any) -> list[str]:
+    """Blocks for the actions of a Gymnasium space."""
+    from gymnasium import spaces
+
+    if isinstance(space, spaces.Discrete):
+        first, last = int(space.start), int(space.start + space.n - 1)
+        action = f"NUMBER({first}, {last})" if last > first else str(first)
+        return [
+            action,
+            "int(CONDITION)" if (first, last) == (0, 1) else f"({action} if CONDITION else {action})",
+        ]
+    if isinstance(space, spaces.Box) and len(space.shape) == 1 and space.shape[0] <= _MAX_READINGS:
+        return [f"[{', '.join(map(_clipped, space.low.tolist(), space.high.tolist()))}]"]
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary) and len(space.shape) == 1:
+        parts = space if isinstance(space, spaces.MultiDiscrete) else [spaces.Discrete(2)] * space.shape[0]
+        if len(parts) <= _MAX_READINGS:
+            return [f"[{', '.join(_actions(parts[i])[-1] for i in range(len(parts)))}]"]
+    return []
+
+
+def _clipped(low: float, high: float) -> str:
+    return f"min(max(VALUE, {low:.6g}), {high:.6g})" if math.isfinite(high - low) else "VALUE"

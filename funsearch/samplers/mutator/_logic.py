@@ -1,0 +1,116 @@
+"""What can be known of a program's conditions without running it."""
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+from funsearch.samplers.mutator._trees import contains, key, names, walk
+
+Facts = Mapping[Any, bool]  # the truth of some conditions, by their key
+
+_OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Lt: ast.GtE,
+    ast.Gt: ast.LtE,
+    ast.Eq: ast.NotEq,
+    ast.In: ast.NotIn,
+    ast.Is: ast.IsNot,
+}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
+_PURE_CALLS = ("abs", "min", "max", "len", "sum", "int", "float")
+_MAX_PATHS = 32
+
+
+def is_pure(node: ast.expr) -> bool:
+    """Whether evaluating it changes nothing, and gives the same again."""
+    return not any(
+        isinstance(below, ast.Yield | ast.YieldFrom | ast.NamedExpr | ast.Await)
+        or (isinstance(below, ast.Call) and getattr(below.func, "id", "") not in _PURE_CALLS)
+        for below in walk(node)
+    )
+
+
+def negate(test: ast.expr) -> ast.expr:
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            return operand
+        case ast.Constant(value):
+            return ast.Constant(not value)
+        case ast.Compare(left, [operator], right):
+            return ast.Compare(left, [_OPPOSITES[type(operator)]()], right)
+    return ast.UnaryOp(ast.Not(), test)
+
+
+def decide(test: ast.expr, facts: Facts) -> ast.expr:
+    """A simpler condition with the same truth wherever the facts hold."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return negate(decide(test.operand, facts))
+    if not isinstance(test, ast.BoolOp):
+        known = facts.get(key(test)) if facts else None
+        return test if known is None else ast.Constant(known)
+    neutral = isinstance(test.op, ast.And)
+    kept: list[ast.expr] = []
+    for operand in test.values:
+        operand = decide(operand, facts)
+        if isinstance(operand, ast.Constant):
+            if bool(operand.value) != neutral:
+                return ast.Constant(not neutral)
+        else:
+            is_same = isinstance(operand, ast.BoolOp) and type(operand.op) is type(test.op)
+            kept += operand.values if is_same and isinstance(operand, ast.BoolOp) else [operand]
+            facts = assume(operand, neutral, facts)
+    return ast.BoolOp(test.op, kept) if len(kept) > 1 else kept[0] if kept else ast.Constant(neutral)
+
+
+def assume(test: ast.expr, truth: bool, facts: Facts) -> Facts:
+    """The facts, and those that follow from `test` having this truth."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return assume(test.operand, not truth, facts)
+    if isinstance(test, ast.BoolOp):
+        for operand in test.values if isinstance(test.op, ast.And) == truth else ():
+            facts = assume(operand, truth, facts)
+        return facts
+    if not is_pure(test):
+        return facts
+    opposite = {key(negate(test)): not truth} if isinstance(test, ast.Compare) else {}
+    return {**facts, key(test): truth, **opposite}
+
+
+def count_idle_loops(function: ast.FunctionDef) -> int:
+    """How many `while` loops can go round without acting, leaving, or touching what they test."""
+    return sum(
+        bool(_idle(node.body, _ways(node.test, True, {}), set(names(node.test))))
+        for node in walk(function)
+        if isinstance(node, ast.While)
+    )
+
+
+def _ways(test: ast.expr, truth: bool, facts: Facts) -> list[Facts]:
+    """The ways in which `test` can have this truth."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _ways(test.operand, not truth, facts)
+    if isinstance(test, ast.BoolOp):
+        if isinstance(test.op, ast.And) != truth:
+            return [way for operand in test.values for way in _ways(operand, truth, facts)][:_MAX_PATHS]
+        ways = [facts]
+        for operand in test.values:
+            ways = [way for before in ways for way in _ways(operand, truth, before)][:_MAX_PATHS]
+        return ways
+    known = bool(test.value) if isinstance(test, ast.Constant) else facts.get(key(test), truth)
+    return [assume(test, truth, facts)] if known == truth else []
+
+
+def _idle(body: list[ast.stmt], ways: list[Facts], watched: set[str]) -> list[Facts]:
+    """Those of `ways` that pass through `body` without progress."""
+    for node in body:
+        if not ways:
+            break
+        if isinstance(node, ast.If | ast.While):
+            skipped = [way for facts in ways for way in _ways(node.test, False, facts)]
+            taken = [way for facts in ways for way in _ways(node.test, True, facts)]
+            through = _idle(node.body, taken, watched) if isinstance(node, ast.If) else []
+            ways = (through + _idle(node.orelse, skipped, watched))[:_MAX_PATHS]
+        elif contains(node, ast.Yield, ast.YieldFrom, ast.Return, ast.Break, ast.Raise):
+            return []
+        elif watched.intersection(names(node)):
+            return []
+    return ways

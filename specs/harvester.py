@@ -1,0 +1,39 @@
+"""Karel starts in the bottom row of a room, facing east. It must pick up the marker that lies on every cell.
+
+`policy` is a generator: it yields an action and is sent the next observation. An observation has four
+flags: `front_clear`, `left_clear`, `right_clear` (no wall on that side) and `markers_present` (on this cell).
+Moving into a wall does nothing. The grid may have any size, and fewer steps are better.
+"""
+
+import funsearch
+from funsearch.samplers.blocks import KAREL
+
+MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
+
+
+@funsearch.evolve(blocks=KAREL)
+def policy(obs):
+    while True:
+        obs = yield MOVE
+
+
+def grids(side: int, max_steps: int) -> funsearch.Split:
+    return funsearch.Split("funsearch/Harvester-v0", 100, height=side, width=side, max_steps=max_steps)
+
+
+@funsearch.run(
+    splits={
+        "train": grids(8, 200).but(episodes=10, starts="paper"),
+        "validation": grids(24, 3456),
+        "ood": grids(100, 10_000),  # the limit of the paper, at which no policy can pass 0.53
+        "full_harvest": grids(100, 60_000),
+    },
+    sized=lambda side: grids(side, 6 * side**2).but(episodes=10),
+    sizes=(12, 24, 48, 96),
+    baseline="ppo",
+    search={"samples": 3000, "islands": 4, "tune_every": 0},
+    fuel=200_000,
+)
+def evaluate(episode: funsearch.Episode) -> dict[str, float]:
+    haste = 1 - episode.steps / 200 if episode.info["success"] else 0
+    return {"score": episode.total_reward, "fitness": episode.total_reward + 0.1 * haste}

@@ -1,0 +1,52 @@
+"""Find a way through a maze: `get_action(env)` returns the whole list of actions for one maze.
+
+The hero starts in the bottom left corner and must reach the goal, whatever the walls and wherever the goal.
+Corridors are two cells wide. A maze is solved if the hero stands on the goal within `env.max_steps` actions.
+
+What `env` offers:
+    env.env_height, env.env_width             the size of the grid, with its border of walls
+    env.task.get_state()[4].astype(bool)      a height x width array, True where there is a wall
+    row, column, heading = env.task.get_hero_pos()      heading: 0 north, 1 east, 2 south, 3 west
+    goal_row, goal_column = env.task_specific.marker_position
+    env._get_observation_dsl()                [front clear, left clear, right clear, marker here] at the start
+
+Row 0 is at the top. Actions: 0 move forward, 1 turn left, 2 turn right (3 and 4, pick and put, do not help).
+"""
+
+import random
+from typing import Any, Union  # noqa: F401 - programs written for the paper's prompt expect Union and np
+
+import numpy as np  # noqa: F401
+
+import funsearch
+from funsearch.samplers.blocks import WALKER
+
+KarelGymEnv = Any
+
+
+@funsearch.evolve(blocks=WALKER, plan=True)
+def get_action(env: KarelGymEnv) -> list[int]:
+    """Return the actions that take the hero to the goal."""
+    return [random.randint(0, 4) for _ in range(50)]
+
+
+def mazes(side: int) -> funsearch.Split:
+    return funsearch.Split("funsearch/SparseMaze-v0", 100, height=side, width=side, max_steps=1000)
+
+
+@funsearch.run(
+    splits={
+        "train": mazes(20),
+        "heldout": mazes(20),
+        "validation": mazes(40),
+        "ood": mazes(100),
+        "deep": funsearch.Split("funsearch/DeepMaze-v0", 100),
+    },
+    sized=lambda side: mazes(side).but(episodes=20, max_steps=max(1000, 10 * side)),
+    sizes=(20, 40, 80, 160),
+    baseline="ppo",
+    search={"samples": 1000, "islands": 2, "tune_every": 0},
+)
+def evaluate(episode: funsearch.Episode) -> dict[str, float]:
+    solved = float(episode.info["success"])
+    return {"score": solved, "fitness": solved * (1 - 0.1 * episode.steps / 1000)}

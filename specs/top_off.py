@@ -1,0 +1,39 @@
+"""Karel starts in the bottom left corner, facing east. It must put one more marker on each marker in
+the bottom row, put none elsewhere, and end in the bottom right corner.
+
+`policy` is a generator: it yields an action and is sent the next observation. An observation has four
+flags: `front_clear`, `left_clear`, `right_clear` (no wall on that side) and `markers_present` (on this cell).
+Moving into a wall does nothing. The grid may have any size, and fewer steps are better.
+"""
+
+import funsearch
+from funsearch.samplers.blocks import KAREL
+
+MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
+
+
+@funsearch.evolve(blocks=KAREL)
+def policy(obs):
+    while True:
+        obs = yield MOVE
+
+
+def grids(side: int, max_steps: int) -> funsearch.Split:
+    return funsearch.Split("funsearch/TopOff-v0", 100, height=side, width=side, max_steps=max_steps)
+
+
+@funsearch.run(
+    splits={
+        "train": grids(12, 100).but(episodes=255, starts="paper"),  # every set of markers
+        "validation": grids(24, 240),
+        "ood": grids(100, 1000),
+    },
+    sized=lambda side: grids(side, 10 * side).but(episodes=10),
+    sizes=(12, 24, 48, 96),
+    baseline="ppo",
+    search={"samples": 3000, "islands": 4, "tune_every": 0},
+    fuel=200_000,
+)
+def evaluate(episode: funsearch.Episode) -> dict[str, float]:
+    haste = 1 - episode.steps / 100 if episode.info["success"] else 0
+    return {"score": episode.total_reward, "fitness": episode.total_reward + 0.1 * haste}
