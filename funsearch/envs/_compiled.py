@@ -1,4 +1,8 @@
-"""Numba's compiler, with the types that it lacks."""
+"""Numba's compiler, with the types that it lacks.
+
+Its cache notices changes only in a function's own file: after editing a compiled function that others call,
+delete the `__pycache__` folders.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

@@ -72,8 +72,9 @@ class _GymWorld(World):
         self._observations: list[Any] = [None] * episodes
         self._infos: list[Info] = [{}] * episodes
 
-    def start(self, slot: int, seed: int, *, recurring: bool = True) -> None:
-        self._reset(slot, seed=seed)
+    def start(self, slots: Sequence[int], seeds: Sequence[int], *, recurring: bool = True) -> None:
+        for slot, seed in zip(slots, seeds, strict=True):
+            self._reset(slot, seed=seed)
 
     def start_from(self, slot: int, instance: Any) -> None:
         self._reset(slot, options={"instance": instance})

@@ -17,6 +17,7 @@ from funsearch.envs.world import Info, World
 _METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 15}
 _MAX_SEED = 2**64 - 1
 _MAX_EPISODES = 1_000_000
+_MAX_RECURRING = 100_000  # from more seeds than this, hardly any is drawn twice
 
 
 def _make_world(world: str | Callable[..., World], episodes: int, options: Mapping[str, Any]) -> World:
@@ -29,9 +30,10 @@ def _render_mode(mode: str | None) -> str | None:
     return None if mode is None else _checks.choice("render_mode", mode, _METADATA["render_modes"])
 
 
-def _draws(generator: np.random.Generator, pool: Sequence[int]) -> Iterator[int]:
+def _draws(seed: int | None, pool: Sequence[int]) -> Iterator[int]:
+    generator = np.random.default_rng(seed)
     while True:
-        for index in generator.integers(len(pool), size=64).tolist():
+        for index in generator.integers(len(pool), size=256).tolist():
             yield pool[index]
 
 
@@ -54,9 +56,10 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         if options and "instance" in options:
             self.world.start_from(0, options["instance"])
         elif seed is None:
-            self.world.start(0, int(self.np_random.integers(2**32)), recurring=False)
+            pool = self.world.seeds
+            self.world.start([0], [pool[self.np_random.integers(len(pool))]], recurring=False)
         else:
-            self.world.start(0, seed)
+            self.world.start([0], [seed])
         self._started = True
         return self.world.observe()[0], self._info()
 
@@ -144,7 +147,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         if self._next_step:
             ended = world.terminated | world.truncated
             rewards = world.step(actions)
-            self._restart(ended)
+            self._restart(ended.nonzero()[0].tolist())
         else:
             rewards = world.step(actions)
         observations, info = world.observe(), world.info()
@@ -152,7 +155,8 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         if self._same_step:
             ended = terminated | truncated
             info["final_obs"], info["_final_obs"] = observations, ended
-            if self._restart(ended):
+            if slots := ended.nonzero()[0].tolist():
+                self._restart(slots)
                 observations = world.observe()
         return observations, rewards, terminated, truncated, info
 
@@ -204,17 +208,12 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
             if "instance" in options:
                 self.world.start_from(slot, instances[slot])
             elif seed is None or self._pool is not None:
-                self._draw(slot)
+                self._restart([slot])
             else:
-                self.world.start(slot, seed)
+                self.world.start([slot], [seed])
 
-    def _restart(self, ended: NDArray[np.bool_]) -> bool:
-        slots = ended.nonzero()[0].tolist()
-        for slot in slots:
-            self._draw(slot)
-        return bool(slots)
-
-    def _draw(self, slot: int) -> None:
-        if slot not in self._draws:
-            self._draws[slot] = _draws(np.random.default_rng(self._seeds[slot]), self._pool or range(2**32))
-        self.world.start(slot, next(self._draws[slot]), recurring=self._pool is not None)
+    def _restart(self, slots: list[int]) -> None:
+        pool, draws = self._pool or self.world.seeds, self._draws
+        if len(draws) < self.num_envs:
+            draws |= {slot: _draws(self._seeds[slot], pool) for slot in slots if slot not in draws}
+        self.world.start(slots, [next(draws[slot]) for slot in slots], recurring=len(pool) <= _MAX_RECURRING)

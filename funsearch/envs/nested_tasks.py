@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.random import RandomState
 from numpy.typing import NDArray
 
-from funsearch.envs import _checks
+from funsearch.envs import _checks, _stream
 from funsearch.envs._compiled import compiled
 from funsearch.envs.world import Arrays, ArrayWorld, Info
 
@@ -57,13 +56,13 @@ def _step(script: _Array, state: _Array, actions: _Array, rewards: _Array, termi
     return True
 
 
-def _events(depth: int, random: RandomState) -> list[int]:
+def _events(depth: int) -> list[int]:
     """A random walk that drifts up until `depth` tasks are pending, then down to none: about 6 * depth long."""
     events: list[int] = []
     pending, chance = 0, _DRIFT
     while pending or chance == _DRIFT:
-        if pending == 0 or (pending < depth and random.random_sample() < chance):
-            events.append(int(random.random_sample() * _KINDS))
+        if pending == 0 or (pending < depth and _stream.uniform() < chance):
+            events.append(int(_stream.uniform() * _KINDS))
             pending += 1
         else:
             events.append(_FINISHED)
@@ -107,8 +106,8 @@ class NestedTasks(ArrayWorld):
             self.observation_names = ("event",)
 
     def generate(self, seed: int) -> Arrays:
-        random = self.random(seed)
-        return _pack(_events(random.randint(self.depth[0], self.depth[1] + 1), random))
+        _stream.restart(seed)
+        return _pack(_events(_stream.integer(*self.depth)))
 
     def parse(self, instance: Any) -> Arrays:
         events = _checks.items("events", _checks.field(instance, "events"), "a list")

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from funsearch.envs import _checks
+from funsearch.envs import _checks, _stream
 from funsearch.envs._compiled import compiled
 from funsearch.envs.world import Arrays, ArrayWorld, Info
 
@@ -149,7 +149,8 @@ class Parking(ArrayWorld):
             self.action_space = spaces.Box(-_MAX_CONTROL, _MAX_CONTROL, (2,), np.float64)
 
     def generate(self, seed: int) -> Arrays:
-        offset, tilt, share = self.random(seed).random_sample(3).tolist()
+        _stream.restart(seed)
+        offset, tilt, share = _stream.uniform(), _stream.uniform(), _stream.uniform()
         x, theta = _PARKED_X + 0.08 * (offset - 0.5), math.pi / 2 + 0.08 * (tilt - 0.5)
         return (_new_episode(x, 5.21, theta, self.gap[0] + share * (self.gap[1] - self.gap[0])),)
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,17 @@ class World(ABC):
         self.terminated = np.zeros(episodes, np.bool_)
         self.truncated = np.zeros(episodes, np.bool_)
 
+    @cached_property
+    def seeds(self) -> Sequence[int]:
+        """What an unseeded episode's seed is drawn from, uniformly."""
+        return range(2**32)
+
     @abstractmethod
-    def start(self, slot: int, seed: int, *, recurring: bool = True) -> None:
-        """Begin the seed's episode. An instance is worth remembering only if its seed is `recurring`."""
+    def start(self, slots: Sequence[int], seeds: Sequence[int], *, recurring: bool = True) -> None:
+        """Begin each seed's episode in its slot. Instances are worth remembering if the seeds are `recurring`."""
 
     def start_all(self, seeds: Sequence[int]) -> None:
-        for slot, seed in enumerate(seeds):
-            self.start(slot, seed)
+        self.start(range(self.episodes), seeds)
 
     @abstractmethod
     def start_from(self, slot: int, instance: Any) -> None:
@@ -79,15 +84,16 @@ _memo = _Memo(64 << 20)
 
 
 class ArrayWorld(World):
-    """A world whose whole state is a few arrays with one row a slot. An instance is one row of each."""
+    """A world whose whole state is a few arrays with one row a slot.
 
-    def __init__(self, episodes: int, settings: Hashable) -> None:
+    An instance is one row of each: a vector of fixed length, or a table whose shape may vary.
+    """
+
+    def __init__(self, episodes: int, settings: tuple[Any, ...]) -> None:
         """`settings` is everything but the seed that decides a generated instance."""
         super().__init__(episodes)
         self.arrays: list[NDArray[Any]] = []
-        self._key = (type(self), settings)
-        # NumPy promises that RandomState's streams never change, which Generator's may.
-        self._random = np.random.RandomState(0)
+        self._key = f"{type(self).__module__}.{type(self).__qualname__}{settings!r}"  # quick to hash
 
     @abstractmethod
     def generate(self, seed: int) -> Arrays: ...
@@ -95,24 +101,20 @@ class ArrayWorld(World):
     @abstractmethod
     def parse(self, instance: Any) -> Arrays: ...
 
-    def random(self, seed: int) -> np.random.RandomState:
-        """The seed's stream. Reseeding costs a twentieth of making a new generator."""
-        self._random.seed(seed if seed < 2**32 else [seed % 2**32, seed >> 32])
-        return self._random
-
-    def start(self, slot: int, seed: int, *, recurring: bool = True) -> None:
-        rows = _memo.entries.get((self._key, seed))
-        if rows is None:
-            rows = self.generate(seed)
-            if recurring:
-                _memo.add((self._key, seed), rows)
-        self._load(slot, rows)
+    def start(self, slots: Sequence[int], seeds: Sequence[int], *, recurring: bool = True) -> None:
+        for slot, seed in zip(slots, seeds, strict=True):
+            rows = _memo.entries.get((self._key, seed))
+            if rows is None:
+                rows = self.generate(seed)
+                if recurring:
+                    _memo.add((self._key, seed), rows)
+            self._load(slot, rows)
 
     def start_all(self, seeds: Sequence[int]) -> None:
         key = (self._key, tuple(seeds))
         arrays = _memo.entries.get(key)
         if arrays is None:
-            self.arrays = []
+            self.arrays = []  # explicit instances may have enlarged them
             super().start_all(seeds)
             _memo.add(key, tuple(array.copy() for array in self.arrays))
         else:
@@ -123,22 +125,26 @@ class ArrayWorld(World):
         self._load(slot, self.parse(instance))
 
     def _load(self, slot: int, rows: Arrays) -> None:
-        if not self.arrays:
-            self.arrays = [np.zeros((self.episodes, *row.shape), row.dtype) for row in rows]
+        arrays = self.arrays
+        if not arrays:
+            arrays.extend(np.zeros((self.episodes, *row.shape), row.dtype) for row in rows)
         for index, row in enumerate(rows):
-            array = self.arrays[index]
-            if array.shape[1:] == row.shape:
-                array[slot] = row
+            if not row.size:
+                continue
+            if row.ndim == 1 or arrays[index].shape[1:] == row.shape:
+                arrays[index][slot] = row
             else:
-                self.arrays[index] = _fit(array, slot, row)
+                arrays[index] = _fit(arrays[index], slot, row)
         self.terminated[slot] = self.truncated[slot] = False
 
 
-def _fit(array: NDArray[Any], slot: int, row: NDArray[Any]) -> NDArray[Any]:
-    """Store a row of another shape, growing the array if it must. The padding is -1, and no rule reads it."""
-    growth = [(0, max(0, new - old)) for old, new in zip(array.shape[1:], row.shape, strict=True)]
-    if any(extra for _, extra in growth):
-        array = np.pad(array, [(0, 0), *growth], constant_values=-1)
+def _fit(array: NDArray[Any], slot: int, table: NDArray[Any]) -> NDArray[Any]:
+    """Store a table of another shape, growing the array if it must. No rule reads the padding of -1."""
+    (_, height, width), (rows, columns) = array.shape, table.shape
+    if rows > height or columns > width:
+        array = np.pad(
+            array, [(0, 0), (0, max(0, rows - height)), (0, max(0, columns - width))], constant_values=-1
+        )
     array[slot] = -1
-    array[slot][tuple(map(slice, row.shape))] = row
+    array[slot, :rows, :columns] = table
     return array

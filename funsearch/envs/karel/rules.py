@@ -3,8 +3,6 @@
 An episode is a row of three arrays. `cells` holds each cell's marker count, or WALL. `state` holds the
 fields below. `guide` holds what a reward needs beyond them: TopOff's wanted count for each column, or a
 shaped maze's distances to the goal. Every grid has a solid border, so no index here leaves it.
-
-Numba's cache does not notice changes to other files, so every constant that is used here is defined here.
 """
 
 from typing import Any

@@ -1,18 +1,17 @@
 """The Karel tasks: each adds its defaults, starts and choice of reward to one world."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from itertools import combinations, count
 from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
-from numpy.random import RandomState
 from numpy.typing import NDArray
 
-from funsearch.envs import _checks
-from funsearch.envs.karel import layouts, rules
+from funsearch.envs import _checks, _stream
+from funsearch.envs.karel import layouts, mazes, rules
 from funsearch.envs.karel.layouts import Grid, Layout
 from funsearch.envs.world import Arrays, ArrayWorld, Info
 
@@ -73,7 +72,7 @@ class _Karel(ArrayWorld):
         """Refuse a height and width that the task's generator cannot use."""
 
     @abstractmethod
-    def _random_layout(self, random: RandomState) -> Layout: ...
+    def _random_layout(self) -> Layout: ...
 
     @abstractmethod
     def _paper_layout(self, seed: int) -> Layout:
@@ -83,29 +82,17 @@ class _Karel(ArrayWorld):
         return layouts.read(instance)
 
     def _pack(self, layout: Layout) -> Arrays:
-        grid = layout.grid
-        markers = int(np.maximum(grid, 0).sum())
-        fields = [
-            *layout.hero,
-            *layout.goal,
-            *grid.shape,
-            grid.size,
-            self.max_steps or 0,
-            markers,
-            0,
-            0,
-            0,
-            0,
-        ]
+        grid, hero, markers, goal, _ = layout
+        fields = [*hero, *goal, *grid.shape, grid.size, self.max_steps or 0, markers, 0, 0, 0, 0]
         return grid, np.array(fields, np.int64), _NO_GUIDE
 
     def generate(self, seed: int) -> Arrays:
         if self._paper_starts:
             return self._pack(self._paper_layout(seed))
-        random = self.random(seed)
+        _stream.restart(seed)
         if self.second_draw:
-            self._random_layout(random)
-        return self._pack(self._random_layout(random))
+            self._random_layout()
+        return self._pack(self._random_layout())
 
     def parse(self, instance: Any) -> Arrays:
         layout = self._read(instance)
@@ -137,7 +124,7 @@ class _Karel(ArrayWorld):
         state = self.arrays[1][slot].tolist()
         grid = self.arrays[0][slot, : state[rules.HEIGHT], : state[rules.WIDTH]]
         draw = drawing.text if mode == "ansi" else drawing.image
-        return draw(Layout(grid, tuple(state[:3]), (state[rules.GOAL_ROW], state[rules.GOAL_COLUMN])))
+        return draw(grid, state[:3], (state[rules.GOAL_ROW], state[rules.GOAL_COLUMN]))
 
 
 def _observation_space(observation: str, height: int, width: int) -> spaces.Box | spaces.MultiBinary:
@@ -168,9 +155,9 @@ class StairClimber(_GoalTask):
         if self.height != self.width:
             raise ValueError(f"StairClimber needs a square grid, not {self.height}x{self.width}")
 
-    def _random_layout(self, random: RandomState) -> Layout:
-        start = random.randint(1, self.width - 2)
-        return layouts.stairs(self.width, start, random.randint(start + 1, self.width - 1))
+    def _random_layout(self) -> Layout:
+        start = _stream.integer(1, self.width - 3)
+        return layouts.stairs(self.width, start, _stream.integer(start + 1, self.width - 2))
 
     def _paper_layout(self, seed: int) -> Layout:
         return layouts.stairs(self.side, *self._pairs[seed % len(self._pairs)])
@@ -183,11 +170,14 @@ class Maze(_GoalTask):
     limit: ClassVar[int | None] = 100
     reward_rules: ClassVar = {"sparse": rules.GOAL, "shaped": rules.GOAL_SHAPED}
     observations = (*_Karel.observations, "window")
-    _walls: Callable[[int, int, RandomState], Grid] = staticmethod(layouts.narrow_walls)
 
-    def _random_layout(self, random: RandomState) -> Layout:
-        grid = self._walls(self.height, self.width, random)
-        return layouts.maze(grid, layouts.random_goal(grid, random))
+    def _carve(self, grid: Grid) -> None:
+        mazes.carve_tree(grid, False)
+
+    def _random_layout(self) -> Layout:
+        grid = np.full((self.height, self.width), rules.WALL, np.int8)
+        self._carve(grid)
+        return layouts.maze(grid, mazes.random_goal(grid))
 
     def _paper_layout(self, seed: int) -> Layout:
         grids = _paper_mazes()
@@ -231,7 +221,9 @@ class SparseMaze(Maze):
 
     side, limit = 20, 1000
     start_modes = ("random",)
-    _walls = staticmethod(layouts.sparse_walls)
+
+    def _carve(self, grid: Grid) -> None:
+        mazes.carve_tree(grid, True)
 
 
 class DeepMaze(Maze):
@@ -240,7 +232,9 @@ class DeepMaze(Maze):
     side, limit, min_side = 19, None, 7
     start_modes = ("random",)
     second_draw = False
-    _walls = staticmethod(layouts.deep_walls)
+
+    def _carve(self, grid: Grid) -> None:
+        mazes.carve_deep(grid)
 
 
 class TopOff(_Karel):
@@ -252,10 +246,11 @@ class TopOff(_Karel):
     def _check_shape(self) -> None:
         _checks.integer("width", self.width, 6, layouts.MAX_SIDE)
 
-    def _random_layout(self, random: RandomState) -> Layout:
-        columns = list(range(2, self.width - 2))
-        random.shuffle(columns)
-        return layouts.top_off(self.height, self.width, columns[: random.randint(1, self.width - 4)])
+    def _random_layout(self) -> Layout:
+        columns = np.arange(2, self.width - 2)
+        _stream.shuffle(columns)
+        targets = columns[: _stream.integer(1, self.width - 5)]
+        return layouts.top_off(self.height, self.width, targets.tolist())
 
     def _paper_layout(self, seed: int) -> Layout:
         columns = range(2, self.side - 2)
@@ -285,8 +280,20 @@ class _RoomTask(_Karel):
     markers: ClassVar[int]
     paper_columns: ClassVar[tuple[int, ...]]
 
-    def _random_layout(self, random: RandomState) -> Layout:
-        return layouts.room(self.height, self.width, random.randint(2, self.width - 2), self.markers)
+    def _random_layout(self) -> Layout:
+        return layouts.room(self.height, self.width, _stream.integer(2, self.width - 3), self.markers)
+
+    @cached_property
+    def seeds(self) -> Sequence[int]:
+        """One for each start. There are few, and FourCorner's episodes can be too short to generate each anew."""
+        if self._paper_starts:
+            return range(len(self.paper_columns))
+        by_column: dict[int, int] = {}
+        seeds = count()
+        while len(by_column) < self.width - 4:
+            seed = next(seeds)
+            by_column[self.generate(seed)[1][rules.COLUMN]] = seed
+        return list(by_column.values())
 
     def _paper_layout(self, seed: int) -> Layout:
         column = self.paper_columns[seed % len(self.paper_columns)]
