@@ -11,8 +11,8 @@ from funsearch.core import Ask, Candidate, Evaluation, Reply, Status
 from funsearch.islands_db.database import Database, Row
 from funsearch.spec.model import Spec
 
-_CANDIDATE = f"""select {", ".join(field.name for field in dataclasses.fields(Candidate) if field.name != "signature")},
-    fitnesses from candidates"""
+_COLUMNS = [field.name for field in dataclasses.fields(Candidate) if field.name != "signature"]
+_CANDIDATE = f"select {', '.join(_COLUMNS)}, fitnesses from candidates"
 
 
 @dataclass(frozen=True)
@@ -188,7 +188,8 @@ class RunLog:
 
     def spent(self) -> tuple[int, float]:
         """Tokens and cost of every reply received."""
-        sql = "select total(prompt_tokens + completion_tokens) tokens, total(cost) cost from replies where run = ?"
+        sql = """select total(prompt_tokens + completion_tokens) tokens, total(cost) cost
+            from replies where run = ?"""
         row = self.database.row(sql, [self.run])
         assert row is not None
         return int(row["tokens"]), row["cost"]

@@ -216,4 +216,4 @@ def _with_inputs(spec: Spec, inputs: Inputs | None) -> Spec:
     if inputs is None:
         return spec
     others = {name: split for name, split in spec.splits.items() if name != "train"}
-    return dataclasses.replace(spec, splits={"train": list(inputs), **others})
+    return dataclasses.replace(spec, inputs=list(inputs), splits={"train": list(inputs), **others})

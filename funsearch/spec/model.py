@@ -33,6 +33,7 @@ class Spec:
     splits: Mapping[str, Split | Inputs]
     namespace: dict[str, Any] = field(repr=False)
     dependents: CodeType = field(repr=False)  # the top-level statements that use the evolved function
+    inputs: Inputs | None = None  # `train`, if it came from outside the spec
 
     @property
     def is_policy(self) -> bool:

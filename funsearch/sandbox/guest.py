@@ -1,0 +1,176 @@
+"""Inside a candidate's process: answer the judge's requests with plain data. Nothing here is trusted."""
+
+import gc
+import marshal
+import os
+import re
+import sys
+import tracemalloc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from funsearch.core import CandidateFailure, Status
+from funsearch.sandbox import codec
+from funsearch.sandbox.driver import Driver, MazeView
+from funsearch.sandbox.limits import FILENAME, KEPT_TEXT, MAX_PLAN, RECURSION, Limits
+from funsearch.sandbox.namespace import Output, Tank, fresh_globals, guarded_builtins, seed_everything
+
+
+@dataclass(frozen=True)
+class Task:
+    """What the fork server prepared."""
+
+    prelude: dict[str, Any]
+    function: str
+    limits: Limits
+    judge: Callable[[Callable[..., Any]], Callable[[Any], Any]] | None  # only if the evaluator runs here too
+
+
+class Guest:
+    def __init__(self, fd: int, task: Task) -> None:
+        self.fd, self.task = fd, task
+        self.output = Output(self.abort)
+        self.tanks: list[Tank] = []
+        self.builtins = guarded_builtins(self.output, self.tanks)
+        self.peaks: list[int] = []
+        self.lenient = self.tracing = False
+
+    def serve(self) -> NoReturn:
+        sys.stdout = sys.stderr = self.output
+        sys.setrecursionlimit(RECURSION)
+        reserve = bytes(2**22)  # untouched pages, given up to report a lack of memory
+        while True:
+            try:
+                name, *arguments = codec.decode(codec.receive(self.fd))
+                answer = codec.encode([None, getattr(self, name)(*arguments)], lenient=self.lenient)
+            except MemoryError:
+                del reserve
+                self.abort(
+                    Status.MEMORY, f"it needed more than the limit of {self.task.limits.memory_mb:,} MB"
+                )
+            except codec.NotData as error:
+                answer = self._failure(Status.INVALID_OUTPUT, f"the result is not data: {error}")
+            except CandidateFailure as error:
+                answer = self._failure(error.status, str(error))
+            except BaseException as error:  # whatever a candidate raises is its result
+                status = Status.DENIED if isinstance(error, PermissionError) else Status.ERROR
+                answer = self._failure(
+                    status, _describe(error), [kind.__name__ for kind in type(error).__mro__]
+                )
+            codec.send(self.fd, answer)
+
+    def abort(self, status: Status, message: str) -> NoReturn:
+        codec.send(self.fd, self._failure(status, message))
+        os._exit(0)
+
+    def _failure(self, status: Status, message: str, kinds: Sequence[str] = ()) -> bytes:
+        return codec.encode([str(status), [message[:KEPT_TEXT], self.output.text, list(kinds)]])
+
+    def _instance(self, seed: int | None) -> Callable[..., Any]:
+        """The candidate's function, defined afresh, with a full tank."""
+        if seed is not None:
+            seed_everything(seed)
+        self.tanks.append(Tank(self.task.limits.fuel, self.abort))
+        namespace = fresh_globals(self.task.prelude, self.source, self.builtins, self.tanks[-1])
+        namespace.pop(self.task.function, None)
+        exec(self.code, namespace)
+        function: Callable[..., Any] | None = namespace.get(self.task.function)
+        if function is None or not callable(function):
+            raise CandidateFailure(Status.ERROR, f"the program defines no function `{self.task.function}`")
+        return function
+
+    def _start_tracing(self) -> None:
+        gc.collect()  # free lists would hide small allocations
+        tracemalloc.stop()
+        tracemalloc.start()
+
+    # The requests.
+
+    def load(self, code: bytes, source: str, lenient: bool, tracing: bool) -> None:
+        self.code, self.source, self.lenient, self.tracing = marshal.loads(code), source, lenient, tracing
+
+    def report(self) -> list[Any]:
+        return [max((tank.used for tank in self.tanks), default=0), self.output.text, self.peaks]
+
+    def begin(self, seed: int | None) -> None:
+        self.function = self._instance(seed)
+
+    def call(self, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        before = None if self.lenient else codec.encode([arguments, keywords])
+        result = self.function(*arguments, **keywords)
+        if result is None and before and before != codec.encode([arguments, keywords]):
+            raise codec.NotData("the function works by changing its arguments")
+        return result
+
+    def evaluate(self, position: int, seed: int) -> Any:
+        assert self.task.judge is not None
+        return self.task.judge(self._instance(seed))(position)
+
+    def plan(self, seed: int | None, walls: Any, hero: list[int], goal: list[int], max_steps: int) -> bytes:
+        view = MazeView(walls, hero, goal, max_steps)
+        if self.tracing:
+            self._instance(seed)  # a first run pays for imports
+            self._start_tracing()
+        plan = self._instance(seed)(view)
+        if self.tracing:
+            self.peaks.append(max(tracemalloc.get_traced_memory()[1] - sys.getsizeof(plan), 1))
+        return _checked_plan(plan)[:max_steps]
+
+    def reset(self, seeds: list[int | None], names: list[Any] | None) -> None:
+        self.drivers = [Driver(self._instance(seed), names) for seed in seeds]
+        self.running = self.tanks[-len(seeds) :]
+        if self.tracing:
+            self.peaks.append(1)
+            self._start_tracing()
+        self.held: int | None = None
+
+    def step(self, active: list[int], observations: Any) -> list[Any]:
+        """The actions of the episodes that go on, and the episodes that their policies end."""
+        if isinstance(observations, np.ndarray) and (self.drivers[0].named or observations.ndim == 1):
+            observations = observations.tolist()
+        if self.tracing:
+            self.held = self.held or tracemalloc.get_traced_memory()[0]  # the request: not the policy's
+            tracemalloc.reset_peak()
+        actions, ended, drivers, tanks = [], [], self.drivers, self.running
+        for episode, observation in zip(active, observations, strict=True):
+            tanks[episode].steps += 1
+            action = drivers[episode].act(observation)
+            if drivers[episode].done:
+                ended.append(episode)
+            else:
+                actions.append(action)
+        if self.held:
+            self.peaks[-1] = max(self.peaks[-1], tracemalloc.get_traced_memory()[1] - self.held)
+        return [actions, ended]
+
+
+def _checked_plan(plan: Any) -> bytes:
+    if isinstance(plan, np.ndarray) and plan.ndim == 1 and len(plan) <= MAX_PLAN:
+        plan = plan.tolist()
+    if not isinstance(plan, list | tuple | np.ndarray) and type(plan).__name__ != "deque":
+        raise CandidateFailure(
+            Status.INVALID_OUTPUT, f"expected a list of actions, got {type(plan).__name__}"
+        )
+    if isinstance(plan, np.ndarray) or len(plan) > MAX_PLAN:
+        raise CandidateFailure(
+            Status.INVALID_OUTPUT, f"a plan is a flat list of at most {MAX_PLAN:,} actions"
+        )
+    try:
+        actions = bytes(plan)
+    except (TypeError, ValueError):
+        actions = b"\xff"
+    if actions.strip(b"\0\1\2\3\4"):
+        raise CandidateFailure(Status.INVALID_OUTPUT, "every action must be an integer from 0 to 4")
+    return actions
+
+
+def _describe(error: BaseException) -> str:
+    line, frames = None, error.__traceback__
+    while frames:
+        line = frames.tb_lineno if frames.tb_frame.f_code.co_filename == FILENAME else line
+        frames = frames.tb_next
+    text = re.sub(r" at 0x[0-9a-f]+", "", str(error)[:KEPT_TEXT])  # addresses differ between runs
+    return f"{f'line {line}: ' if line else ''}{type(error).__name__}: {text}"

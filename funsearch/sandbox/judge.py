@@ -1,0 +1,202 @@
+"""The trusted half of an evaluation: it holds the instances and computes the score."""
+
+import dataclasses
+import marshal
+import os
+import pickle
+import resource
+import signal
+import time
+from collections.abc import Callable
+from typing import Any
+
+from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Split, Status
+from funsearch.sandbox import codec
+from funsearch.sandbox.jobs import Job, Target
+from funsearch.sandbox.kernel import Layers, die_with_parent
+from funsearch.sandbox.limits import KEPT_TEXT, WALL_PER_CPU, Limits
+from funsearch.sandbox.namespace import remove_entropy, seed_everything
+from funsearch.sandbox.process import DIED, ForkServer, GuestProcess, explain_death
+from funsearch.sandbox.scoring import read, score_episodes, summarize
+from funsearch.sandbox.server import Setup
+from funsearch.sandbox.static import compile_candidate
+from funsearch.spec.loader import describe_error
+from funsearch.spec.model import Inputs, Spec
+
+_STUCK_SECONDS = 600  # an environment may have to be compiled or started before its first step
+
+
+def pack(evaluation: Evaluation) -> bytes:
+    return codec.encode(vars(evaluation), lenient=True)
+
+
+def unpack(fields: dict[str, Any]) -> Evaluation:
+    return Evaluation(**(fields | {"status": Status(fields["status"])}))
+
+
+class Judge:
+    def __init__(self, spec: Spec, layers: Layers) -> None:
+        self.spec, self.limits = spec, Limits.of(spec)
+        imports = frozenset(spec.run.imports)
+        self._server = ForkServer(
+            Setup(spec.path, spec.function, spec.prelude, imports, self.limits, layers, None)
+        )
+        self._batches: Any = None
+        remove_entropy()
+
+    def evaluate(self, job: Job) -> Evaluation:
+        started = _cpu_seconds()
+        try:
+            code = marshal.dumps(compile_candidate(job.source, self.spec.imports))
+        except CandidateFailure as failure:
+            return Evaluation(failure.status, error=str(failure))
+        instances = job.target.instances(self.spec)
+        if not isinstance(instances, Split):
+            self._choose_server(instances if job.shared else None)
+        guest, loaded = self._server.spawn(self._heartbeat), False
+        try:
+            guest.ask("load", code, job.source, not job.strict, job.target.memory)
+            loaded = True
+            if isinstance(instances, Split):
+                result = self._guarded(guest, lambda: self._episodes(guest, job, instances))
+            else:
+                result = self._forked(
+                    lambda: self._guarded(guest, lambda: self._inputs(guest, job, instances))
+                )
+        except CandidateFailure as failure:
+            result = Evaluation(failure.status, error=str(failure))
+        finally:
+            signal.alarm(0)
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            ending, seconds = self._server.reap(guest)
+        if result.error == DIED:
+            death = explain_death(ending, loaded)
+            result = Evaluation(death.status, error=str(death))
+        seconds += _cpu_seconds() - started
+        return dataclasses.replace(result, cpu_seconds=seconds)
+
+    def _choose_server(self, shared_inputs: Inputs | None) -> None:
+        shared = None
+        if shared_inputs is not None:
+            try:
+                shared = pickle.dumps((self.spec.text, dict(self.spec.options), list(shared_inputs)))
+            except (pickle.PicklingError, TypeError, AttributeError) as error:
+                raise FunsearchError(
+                    f"{self.spec.path}: its inputs cannot be sent to the sandbox: {error}"
+                ) from None
+        if shared != self._server.setup.shared:
+            self._server.close()
+            self._server = ForkServer(dataclasses.replace(self._server.setup, shared=shared))
+
+    def _heartbeat(self) -> None:
+        """End this process if the spec's own code runs too long without turning to the candidate."""
+        signal.alarm(int(min(max(self.limits.cpu_seconds * WALL_PER_CPU, _STUCK_SECONDS), 2**30)))
+        if not self.spec.is_policy:
+            signal.setitimer(signal.ITIMER_PROF, min(self.limits.cpu_seconds, 2**30))
+
+    def _guarded(self, guest: GuestProcess, run: Callable[[], Evaluation]) -> Evaluation:
+        """Run the spec's code. Whatever goes wrong in it with this candidate is the candidate's status."""
+        try:
+            self._heartbeat()
+            return _with_report(run(), guest)
+        except FunsearchError:
+            raise
+        except (Exception, SystemExit) as error:
+            cause = guest.failure or (error if isinstance(error, CandidateFailure) else error.__cause__)
+            if not isinstance(cause, CandidateFailure):
+                status = Status.MEMORY if isinstance(error, MemoryError) else Status.ERROR
+                cause = CandidateFailure(status, f"in the evaluator, {describe_error(error, self.spec.path)}")
+            return Evaluation(cause.status, error=str(cause)[:KEPT_TEXT], output=guest.output)
+
+    def _episodes(self, guest: GuestProcess, job: Job, split: Split) -> Evaluation:
+        from funsearch.envs.rollout import Batches, rollout
+        from funsearch.sandbox.policies import PlanProgram, StepProgram
+
+        self._batches = self._batches or Batches()
+        target, plans = job.target, self.spec.evolve.plan
+        random = self._may_roll_dice(job.source)
+        # Episodes in lock step would share their dice, and their memory could not be told apart.
+        alone = not plans and (random or target.memory)
+        policy = (PlanProgram if plans else StepProgram)(guest, random)
+        episodes = rollout(
+            split, policy, record=target.record, batch=1 if alone else 256, batches=self._batches
+        )
+        return score_episodes(self.spec, episodes, detailed=_detailed(target))
+
+    def _may_roll_dice(self, source: str) -> bool:
+        return any(word in source or word in self.spec.prelude for word in ("random", "rvs"))
+
+    def _inputs(self, guest: GuestProcess, job: Job, inputs: Inputs) -> Evaluation:
+        def stand_in(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return guest.ask("call", list(arguments), keywords)
+            except codec.NotData as error:
+                guest.fail(Status.ERROR, f"an argument is not data: {error}")
+
+        readings = []
+        for position, value in enumerate(inputs, job.target.skip):
+            guest.allow(1)
+            self._heartbeat()
+            if job.shared:
+                result = guest.ask("evaluate", position - job.target.skip, position)
+            else:
+                seed_everything(position)
+                # Another seed than the evaluator's, or the candidate could foresee its draws.
+                guest.ask("begin", 2**31 + position)
+                result = self.spec.judge(stand_in)(value)
+            readings.append(read(result))
+        details = tuple(dict(each.metrics) for each in readings) if _detailed(job.target) else ()
+        return summarize(readings, self.spec.run.reduce, details=details)
+
+    def _forked(self, run: Callable[[], Evaluation]) -> Evaluation:
+        """A fresh process for the evaluator too: it may keep state, or hang or crash on a strange result."""
+        reader, writer = os.pipe()
+        worker, child = os.getpid(), os.fork()
+        if child == 0:
+            try:
+                die_with_parent(worker)
+                try:
+                    codec.send(writer, pack(run()))
+                except FunsearchError as error:
+                    codec.send(writer, codec.encode(str(error)))
+            finally:
+                os._exit(0)
+        os.close(writer)
+        signal.alarm(0)
+        try:
+            answer = codec.decode(codec.receive(reader))
+        except EOFError:
+            answer = None
+        os.close(reader)
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if isinstance(answer, str):
+            raise FunsearchError(answer)
+        if code in (-signal.SIGPROF, -signal.SIGALRM):
+            limit = f"cpu_seconds={self.limits.cpu_seconds:g}"
+            return Evaluation(
+                Status.TIMEOUT, error=f"the evaluator ran past its limit ({limit}) on one input"
+            )
+        return (
+            unpack(answer) if answer else Evaluation(Status.ERROR, error=f"the evaluator died (code {code})")
+        )
+
+
+def _cpu_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + time.process_time()
+
+
+def _detailed(target: Target) -> bool:
+    return target.detailed or target.record or target.memory
+
+
+def _with_report(result: Evaluation, guest: GuestProcess) -> Evaluation:
+    """Add what only the candidate's process knows. It could lie about these, but not about its score."""
+    match guest.ask("report"):
+        case [int(fuel), str(output), list(peaks)] if 0 <= fuel < 2**63 and all(
+            type(n) is int for n in peaks
+        ):
+            details = result.details
+            if peaks and len(peaks) == len(details):
+                details = tuple({**each, "memory": peak} for each, peak in zip(details, peaks, strict=True))
+            return dataclasses.replace(result, fuel=fuel, output=output[:KEPT_TEXT], details=details)
+    guest.fail(Status.INVALID_OUTPUT, "the program's process sent a malformed report")

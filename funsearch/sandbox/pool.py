@@ -1,0 +1,138 @@
+"""The coordinator's side of the sandbox: a pool of worker processes."""
+
+import asyncio
+import contextlib
+import os
+import pickle
+import signal
+import socket
+import subprocess
+from typing import Any, Self
+
+from funsearch.core import Evaluation, FunsearchError, Status
+from funsearch.sandbox import codec
+from funsearch.sandbox.jobs import Briefing, Job, Target
+from funsearch.sandbox.judge import unpack
+from funsearch.sandbox.kernel import Layers
+from funsearch.sandbox.process import REPEATABLE, command
+from funsearch.spec.model import Spec
+
+_TRIES = 3
+
+
+def default_workers() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    async def ask(self, briefing: Briefing, job: Job) -> Any:
+        if self._process is None:
+            self._start()
+            if (refusal := await self._exchange(briefing)) is not None:
+                return refusal
+        return await self._exchange(job)
+
+    def _start(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._socket.setblocking(False)
+        keys = {os.environ.get(name) for name in ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")} - {""}
+        with theirs:
+            self._process = subprocess.Popen(
+                command("funsearch.sandbox.worker", theirs.fileno(), os.getpid()),
+                env={name: value for name, value in os.environ.items() if value not in keys} | REPEATABLE,
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the coordinator, which then ends the whole group
+            )
+
+    async def _exchange(self, request: object) -> Any:
+        loop, data = asyncio.get_running_loop(), bytearray()
+        await loop.sock_sendall(self._socket, codec.encode(pickle.dumps(request)))
+        while (
+            len(data) < codec.HEADER.size or len(data) < codec.HEADER.size + codec.HEADER.unpack_from(data)[0]
+        ):
+            chunk = await loop.sock_recv(self._socket, 65536)
+            if not chunk:
+                raise ConnectionResetError
+            data += chunk
+        return codec.decode(data[codec.HEADER.size :])
+
+    def stop(self) -> None:
+        if self._process is not None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            self._socket.close()
+            self._process = None
+
+
+class Sandbox:
+    """Evaluates a spec's programs, `workers` at a time. Workers start when they are first needed."""
+
+    def __init__(self, spec: Spec, workers: int | None = None, *, layers: Layers | None = None) -> None:
+        self.spec = spec
+        self.layers = layers or Layers.detect()
+        self.shared_because: str | None = (
+            None  # why the evaluator runs in the candidate's process, if it does
+        )
+        self._briefing = Briefing(spec.path, spec.text, dict(spec.options), spec.inputs, self.layers)
+        self._workers = [_Worker() for _ in range(workers or default_workers())]
+        self._idle: asyncio.LifoQueue[_Worker] = asyncio.LifoQueue()
+        for worker in self._workers:
+            self._idle.put_nowait(worker)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    async def evaluate(self, source: str, target: Target | str = "train") -> Evaluation:
+        target = Target(target) if isinstance(target, str) else target
+        return await self._run(Job(source, target, shared=self.shared_because is not None))
+
+    async def check_seed(self, target: Target | None = None) -> Evaluation:
+        """Evaluate the seed, and learn from it whether a plain spec's calls can cross a process boundary."""
+        target = target or Target()
+        apart = await self._run(Job(self.spec.seed, target, strict=not self.spec.is_policy))
+        if self.spec.is_policy or " is not data: " not in apart.error:
+            return apart
+        self.shared_because = apart.error
+        return await self.evaluate(self.spec.seed, target)
+
+    async def _run(self, job: Job) -> Evaluation:
+        worker = await self._idle.get()
+        try:
+            answer = await self._ask(worker, job)
+            if isinstance(answer, str):
+                raise FunsearchError(answer)
+            if isinstance(answer, list):
+                raise RuntimeError(f"a sandbox worker failed:\n{answer[0]}")
+            return (
+                unpack(answer)
+                if answer
+                else Evaluation(Status.ERROR, error="the environment crashed or hung")
+            )
+        except BaseException:
+            worker.stop()  # it may be in the middle of a job
+            raise
+        finally:
+            self._idle.put_nowait(worker)
+
+    async def _ask(self, worker: _Worker, job: Job) -> Any:
+        """A lost worker costs a retry. Only a job that loses one every time is blamed."""
+        for _ in range(_TRIES):
+            try:
+                return await worker.ask(self._briefing, job)
+            except ConnectionError:
+                worker.stop()
+        if job.source != self.spec.seed and await self._ask(
+            worker, Job(self.spec.seed, Target(count=1), job.shared)
+        ):
+            return None
+        raise FunsearchError(f"{self.spec.path}: sandbox workers keep dying, even on the seed program")

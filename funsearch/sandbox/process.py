@@ -1,0 +1,182 @@
+"""The trusted side of the fork server and of a candidate's process."""
+
+import builtins
+import json
+import os
+import pickle
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import psutil
+
+from funsearch.core import CandidateFailure, FunsearchError, Status
+from funsearch.sandbox import codec
+from funsearch.sandbox.limits import KEPT_TEXT, WALL_PER_CPU, Limits
+from funsearch.sandbox.server import NOT_CONFINED, Setup
+
+DIED = "the program's process ended without a result"
+REPEATABLE = {
+    "PYTHONHASHSEED": "0",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
+
+_POLL_SECONDS = 0.1
+_BLOCKED_POLLS = 20  # a candidate has nothing to wait for
+
+
+def command(module: str, *arguments: int) -> list[str]:
+    """Runs `module.main` in a new interpreter that finds the same packages as this one."""
+    start = (
+        f"import json, sys; sys.path[:] = json.loads(sys.argv.pop()); import {module} as m; m.main{arguments}"
+    )
+    return [sys.executable, "-P", "-c", start, json.dumps([str(entry) for entry in sys.path])]
+
+
+class ForkServer:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self._control, theirs = socket.socketpair()
+        loader = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+        with theirs:
+            self._process = subprocess.Popen(
+                command("funsearch.sandbox.server", theirs.fileno()),
+                env=REPEATABLE | loader,
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+        self._control.sendall(codec.encode(pickle.dumps(setup)))
+        self._ready = False
+
+    def close(self) -> None:
+        self._process.kill()  # first, or it would take the closed socket for our death
+        self._process.wait()
+        self._control.close()
+
+    def spawn(self, heartbeat: Callable[[], None]) -> "GuestProcess":
+        if not self._ready and (error := self._receive()):
+            raise FunsearchError(
+                f"{self.setup.path}: its code fails in the sandbox's empty environment: {error}"
+            )
+        self._ready = True
+        ours, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(self._control, [b"f"], [theirs.fileno()])
+        return GuestProcess(ours, self._receive(), self.setup.limits, heartbeat)
+
+    def reap(self, guest: "GuestProcess") -> tuple[int, float]:
+        """End the candidate's process. Returns its exit code and CPU seconds."""
+        self._control.sendall(b"k")
+        code, seconds = self._receive()
+        guest.socket.close()
+        return code, seconds
+
+    def _receive(self) -> Any:
+        return codec.decode(codec.receive(self._control.fileno()))
+
+
+def explain_death(code: int, loaded: bool) -> CandidateFailure:
+    if code == NOT_CONFINED and not loaded:
+        raise FunsearchError("the kernel refused a sandbox layer that it had offered, so nothing was run")
+    if code == -signal.SIGKILL:
+        return CandidateFailure(
+            Status.MEMORY, "the system killed the program, most likely for lack of memory"
+        )
+    how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+    return CandidateFailure(Status.ERROR, f"{DIED} ({how})")
+
+
+class GuestProcess:
+    """Asks a candidate's process for data, under CPU and wall limits. Whatever comes back is suspect."""
+
+    def __init__(
+        self, channel: socket.socket, pid: int, limits: Limits, heartbeat: Callable[[], None]
+    ) -> None:
+        self.socket, self._pid, self._limits, self._heartbeat = channel, pid, limits, heartbeat
+        channel.setblocking(False)
+        self._fd = channel.fileno()
+        self._readable, self._writable = select.poll(), select.poll()
+        self._readable.register(channel, select.POLLIN)
+        self._writable.register(channel, select.POLLOUT)
+        self._next_check = time.monotonic() + _POLL_SECONDS
+        self._instances = 0
+        self.failure: CandidateFailure | None = None  # stays, even if an evaluator catches it
+        self.output = ""
+
+    def allow(self, instances: int) -> None:
+        """Add the CPU time of this many more instances."""
+        self._instances += instances
+
+    def ask(self, *request: Any) -> Any:
+        if self.failure:
+            raise self.failure
+        message = codec.encode(list(request))
+        self._polls, self._blocked, self._cpu_at_start = 0, 0, None
+        try:
+            codec.send(self._fd, message, lambda: self._wait(self._writable))
+            status, value = codec.decode(codec.receive(self._fd, lambda: self._wait(self._readable)))
+            if status is None:
+                return value
+            error, output, kinds = value
+            failure = CandidateFailure(_FAILURES[status], error[:KEPT_TEXT] + "")
+            self.output, kinds = output[:KEPT_TEXT] + "", [kind + "" for kind in kinds]
+        except (EOFError, ConnectionError):
+            self.fail(Status.ERROR, DIED)
+        except (ValueError, TypeError, KeyError, IndexError):
+            self.fail(Status.INVALID_OUTPUT, "the program's process sent a malformed message")
+        if failure.status is Status.ERROR and request[0] == "call":
+            _raise_as_builtin(failure, kinds)
+        self.fail(failure.status, str(failure))
+
+    def fail(self, status: Status, message: str) -> NoReturn:
+        self.failure = CandidateFailure(status, message)
+        raise self.failure from None
+
+    def _wait(self, poll: Any) -> None:
+        while True:
+            ready = poll.poll(_POLL_SECONDS * 1000)
+            if not ready or time.monotonic() > self._next_check:
+                self._check(waited=not ready)
+            if ready:
+                return
+
+    def _check(self, waited: bool) -> None:
+        """Wall time is counted in polls, so that a suspended machine times nobody out."""
+        self._next_check = time.monotonic() + _POLL_SECONDS
+        self._heartbeat()
+        process, limit = psutil.Process(self._pid), self._limits.cpu_seconds
+        try:
+            cpu, asleep = sum(process.cpu_times()[:2]), process.status() == psutil.STATUS_SLEEPING
+        except psutil.ZombieProcess:
+            return
+        self._cpu_at_start = cpu if self._cpu_at_start is None else self._cpu_at_start
+        self._polls += 1
+        self._blocked = self._blocked + 1 if asleep and waited else 0
+        if cpu - self._cpu_at_start > limit or cpu > limit * max(self._instances, 1):
+            self.fail(Status.TIMEOUT, f"it used more than {limit:g} CPU seconds on one instance")
+        if self._blocked > _BLOCKED_POLLS or self._polls * _POLL_SECONDS > max(limit * WALL_PER_CPU, 60):
+            self.fail(Status.TIMEOUT, "it stopped making progress")
+
+
+_FAILURES = {str(status): status for status in Status if status is not Status.OK}
+
+
+def _raise_as_builtin(failure: CandidateFailure, kinds: list[str]) -> None:
+    """An evaluator may expect, and handle, an ordinary exception from the function that it calls."""
+    for name in kinds:
+        kind = getattr(builtins, name, None)
+        if (
+            isinstance(kind, type)
+            and issubclass(kind, Exception)
+            and not name.startswith(("Unicode", "ExceptionG"))
+        ):
+            raise kind(str(failure)) from failure

@@ -1,0 +1,145 @@
+"""The fork server: a process with no environment, secrets or instances, forked once for each candidate."""
+
+import gc
+import importlib
+import os
+import pickle
+import signal
+import site
+import socket
+import sys
+import sysconfig
+import types
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from funsearch.sandbox import codec
+from funsearch.sandbox.guest import Guest, Task
+from funsearch.sandbox.kernel import Jail, Layers, die_with_parent
+from funsearch.sandbox.limits import MODULES, Limits
+from funsearch.sandbox.namespace import remove_entropy
+
+NOT_CONFINED = 111  # a candidate's process exits with this before it runs anything
+
+
+@dataclass(frozen=True)
+class Setup:
+    path: Path
+    function: str
+    prelude: str
+    imports: frozenset[str]
+    limits: Limits
+    layers: Layers
+    shared: (
+        bytes | None
+    )  # the pickled text, options and inputs, if the evaluator must run beside the candidate
+
+
+def main(fd: int) -> NoReturn:
+    control = socket.socket(fileno=fd)
+    try:
+        try:
+            task, jail = _prepare(pickle.loads(codec.decode(codec.receive(fd))))  # from the trusted worker
+        except BaseException as error:  # the prelude is the user's code
+            codec.send(fd, codec.encode(f"{type(error).__name__}: {error}"))
+            codec.receive(fd)
+            raise
+        codec.send(fd, codec.encode(None))
+        _serve(control, task, jail)
+    finally:
+        os.killpg(0, signal.SIGKILL)  # the worker is gone: take along all that it or its evaluator started
+    raise AssertionError
+
+
+def _serve(control: socket.socket, task: Task, jail: Jail) -> None:
+    server = os.getpid()
+    gc.freeze()  # or a child's first collection would copy every page
+    while fds := socket.recv_fds(control, 1, 1)[1]:
+        child = os.fork()
+        if child == 0:
+            status = NOT_CONFINED
+            try:
+                control.close()
+                die_with_parent(server)
+                jail.enter()
+                status = 1
+                Guest(fds[0], task).serve()
+            finally:
+                os._exit(status)
+        os.close(fds[0])
+        control.sendall(codec.encode(child))
+        control.recv(1)  # the worker is done with it
+        os.kill(child, signal.SIGKILL)
+        _, ending, usage = os.wait4(child, 0)
+        control.sendall(codec.encode([os.waitstatus_to_exitcode(ending), usage.ru_utime + usage.ru_stime]))
+
+
+def _prepare(setup: Setup) -> tuple[Task, Jail]:
+    # Where no file may be opened, every module must be loaded beforehand; elsewhere fewer keep forks cheap.
+    usual = [
+        "collections",
+        "dataclasses",
+        "functools",
+        "heapq",
+        "itertools",
+        "math",
+        "typing",
+        "numpy.random",
+    ]
+    everything = [
+        *MODULES,
+        "numpy.random",
+        "numpy.ma",
+        "numpy.fft",
+        "numpy.polynomial",
+        "numpy.lib.stride_tricks",
+    ]
+    for name in usual if setup.layers.landlock else everything:
+        importlib.import_module(name)
+    module = sys.modules["candidate"] = types.ModuleType("candidate")
+    judge = None
+    if setup.shared is None:
+        module.__file__ = str(setup.path)
+        exec(compile(setup.prelude, "<spec>", "exec", dont_inherit=True), vars(module))
+        prelude = vars(module)
+    else:
+        prelude, judge = _load_evaluator(setup.path, setup.shared)
+    for name in sorted(setup.imports):
+        importlib.import_module(name)
+    remove_entropy()
+    os.environ.clear()
+    sys.dont_write_bytecode = True
+    readable = [*_libraries(setup.imports), *(_neighbours(setup.path) if judge else ())]
+    return Task(prelude, setup.function, setup.limits, judge), Jail(
+        setup.layers, readable, setup.limits.memory_mb
+    )
+
+
+def _load_evaluator(path: Path, shared: bytes) -> tuple[dict[str, Any], Any]:
+    from funsearch.spec.loader import load_spec
+
+    text, options, inputs = pickle.loads(shared)
+    spec = load_spec(path, options=options, text=text)
+
+    def judge(function: Callable[..., Any]) -> Callable[[int], Any]:
+        return lambda position: spec.judge(function)(inputs[position])
+
+    return spec.namespace, judge
+
+
+def _libraries(imports: frozenset[str]) -> Iterator[str]:
+    """What a lazy import may need to read: installed code, never the user's folders."""
+    yield from (sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
+    yield from (*site.getsitepackages(), site.getusersitepackages(), f"{sys.base_prefix}/lib")
+    yield from ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache")
+    for name in ("numpy", *imports):
+        yield from getattr(sys.modules[name], "__path__", ())
+
+
+def _neighbours(spec: Path) -> Iterator[str]:
+    """An evaluator may read the data beside its spec, but not hidden files (`.env`) or databases."""
+    for path in spec.parent.iterdir():
+        if not path.name.startswith(".") and ".db" not in path.name:
+            yield str(path)

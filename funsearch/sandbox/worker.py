@@ -1,0 +1,44 @@
+"""A worker process: it loads the spec, then judges one candidate at a time for the coordinator."""
+
+import contextlib
+import gc
+import os
+import pickle
+import traceback
+from pathlib import Path
+from typing import Any
+
+from funsearch.core import FunsearchError
+from funsearch.sandbox import codec
+from funsearch.sandbox.jobs import Briefing
+from funsearch.sandbox.judge import Judge, pack
+from funsearch.sandbox.kernel import die_with_parent
+from funsearch.spec.loader import load_spec
+
+
+def main(fd: int, parent: int) -> None:
+    die_with_parent(parent)
+    os.set_inheritable(fd, False)
+    with contextlib.suppress(OSError):  # when memory runs out, the kernel should spare the coordinator
+        Path("/proc/self/oom_score_adj").write_text("900")
+    os.dup2(1, 2)  # to the null device: an evaluator's chatter would tear the display
+
+    def request() -> Any:
+        return pickle.loads(codec.decode(codec.receive(fd)))  # from the coordinator, never from a candidate
+
+    try:
+        briefing: Briefing = request()
+        spec = load_spec(briefing.path, briefing.train, options=briefing.options, text=briefing.text)
+        judge = Judge(spec, briefing.layers)
+        gc.freeze()
+        codec.send(fd, codec.encode(None))
+        while True:
+            codec.send(fd, pack(judge.evaluate(request())))
+    except (EOFError, ConnectionError):
+        pass  # the coordinator is done, or the fork server died and the coordinator will start us afresh
+    except FunsearchError as error:
+        codec.send(fd, codec.encode(str(error)))
+        os.read(fd, 1)
+    except Exception:  # a bug of ours, which the coordinator raises
+        codec.send(fd, codec.encode([traceback.format_exc()]))
+        os.read(fd, 1)
