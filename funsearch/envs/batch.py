@@ -72,9 +72,8 @@ class _GymWorld(World):
         self._observations: list[Any] = [None] * episodes
         self._infos: list[Info] = [{}] * episodes
 
-    def start(self, slots: Sequence[int], seeds: Sequence[int], *, recurring: bool = True) -> None:
-        for slot, seed in zip(slots, seeds, strict=True):
-            self._reset(slot, seed=seed)
+    def start(self, slot: int, seed: int) -> None:
+        self._reset(slot, seed=seed)
 
     def start_from(self, slot: int, instance: Any) -> None:
         self._reset(slot, options={"instance": instance})
@@ -95,8 +94,8 @@ class _GymWorld(World):
         return rewards
 
     def observe(self) -> Any:
-        space = self.observation_space
-        return concatenate(space, self._observations, create_empty_array(space, self.episodes))
+        out: Any = create_empty_array(self.observation_space, self.episodes)
+        return concatenate(self.observation_space, self._observations, out)
 
     def info(self) -> Info:
         keys = dict.fromkeys(key for info in self._infos for key in info)
@@ -110,7 +109,7 @@ class _GymWorld(World):
 
 
 def _column(values: list[Any]) -> NDArray[Any]:
-    """Numbers, and arrays of one shape, are stacked. Anything else is kept as it is; None if it is missing."""
+    """Numbers, and arrays of one shape, are stacked. Anything else stays an object, None if missing."""
     if all(isinstance(value, int | float | np.number | np.bool_) for value in values):
         return np.array(values)
     if all(isinstance(value, np.ndarray) and value.shape == values[0].shape for value in values):

@@ -17,7 +17,6 @@ from funsearch.envs.world import Info, World
 _METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 15}
 _MAX_SEED = 2**64 - 1
 _MAX_EPISODES = 1_000_000
-_MAX_RECURRING = 100_000  # from more seeds than this, hardly any is drawn twice
 
 
 def _make_world(world: str | Callable[..., World], episodes: int, options: Mapping[str, Any]) -> World:
@@ -30,11 +29,10 @@ def _render_mode(mode: str | None) -> str | None:
     return None if mode is None else _checks.choice("render_mode", mode, _METADATA["render_modes"])
 
 
-def _draws(seed: int | None, pool: Sequence[int]) -> Iterator[int]:
+def _picks(seed: int | None, choices: int) -> Iterator[int]:
     generator = np.random.default_rng(seed)
     while True:
-        for index in generator.integers(len(pool), size=256).tolist():
-            yield pool[index]
+        yield from generator.integers(choices, size=256).tolist()
 
 
 class SingleEnv(gymnasium.Env[Any, Any]):
@@ -57,9 +55,9 @@ class SingleEnv(gymnasium.Env[Any, Any]):
             self.world.start_from(0, options["instance"])
         elif seed is None:
             pool = self.world.seeds
-            self.world.start([0], [pool[self.np_random.integers(len(pool))]], recurring=False)
+            self.world.start(0, pool[int(self.np_random.integers(len(pool)))])
         else:
-            self.world.start([0], [seed])
+            self.world.start(0, seed)
         self._started = True
         return self.world.observe()[0], self._info()
 
@@ -145,9 +143,10 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
             raise ResetNeeded("call reset() before step()")
         world = self.world
         if self._next_step:
-            ended = world.terminated | world.truncated
+            slots = (world.terminated | world.truncated).nonzero()[0]
             rewards = world.step(actions)
-            self._restart(ended.nonzero()[0].tolist())
+            if len(slots):
+                self._restart(slots)
         else:
             rewards = world.step(actions)
         observations, info = world.observe(), world.info()
@@ -155,7 +154,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         if self._same_step:
             ended = terminated | truncated
             info["final_obs"], info["_final_obs"] = observations, ended
-            if slots := ended.nonzero()[0].tolist():
+            if len(slots := ended.nonzero()[0]):
                 self._restart(slots)
                 observations = world.observe()
         return observations, rewards, terminated, truncated, info
@@ -208,12 +207,12 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
             if "instance" in options:
                 self.world.start_from(slot, instances[slot])
             elif seed is None or self._pool is not None:
-                self._restart([slot])
+                self._restart(np.array([slot]))
             else:
-                self.world.start([slot], [seed])
+                self.world.start(slot, seed)
 
-    def _restart(self, slots: list[int]) -> None:
-        pool, draws = self._pool or self.world.seeds, self._draws
+    def _restart(self, slots: NDArray[np.intp]) -> None:
+        pool, draws, listed = self._pool or self.world.seeds, self._draws, slots.tolist()
         if len(draws) < self.num_envs:
-            draws |= {slot: _draws(self._seeds[slot], pool) for slot in slots if slot not in draws}
-        self.world.start(slots, [next(draws[slot]) for slot in slots], recurring=len(pool) <= _MAX_RECURRING)
+            draws |= {slot: _picks(self._seeds[slot], len(pool)) for slot in listed if slot not in draws}
+        self.world.start_picks(slots, pool, [next(draws[slot]) for slot in listed])

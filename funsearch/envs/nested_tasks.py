@@ -57,7 +57,7 @@ def _step(script: _Array, state: _Array, actions: _Array, rewards: _Array, termi
 
 
 def _events(depth: int) -> list[int]:
-    """A random walk that drifts up until `depth` tasks are pending, then down to none: about 6 * depth long."""
+    """A random walk that drifts up until `depth` tasks are pending, then down to none."""
     events: list[int] = []
     pending, chance = 0, _DRIFT
     while pending or chance == _DRIFT:
@@ -91,7 +91,7 @@ def _read_depth(value: Any) -> int:
 
 
 class NestedTasks(ArrayWorld):
-    """Each episode reaches a depth that is drawn uniformly from 1 to `depth`, or from a `(low, high)` range."""
+    """Each episode reaches a depth drawn uniformly from 1 to `depth`, or from a `(low, high)` range."""
 
     def __init__(self, episodes: int, *, depth: Any = 8, observation: str = "event") -> None:
         is_range = _checks.is_list(depth)

@@ -171,7 +171,8 @@ class Parking(ArrayWorld):
             checked = _checks.discrete_actions(actions, self.episodes, len(_CONTROLS))
             if checked.view(np.uint64).max() >= len(_CONTROLS):  # a negative action becomes a huge one
                 raise _checks.bad_discrete_actions(checked, self.episodes, len(_CONTROLS))
-            return _CONTROLS.take(checked, axis=0)
+            controls: NDArray[np.float64] = _CONTROLS.take(checked, axis=0)
+            return controls
         array = np.asarray(actions)
         if array.shape != (self.episodes, 2) or array.dtype.kind not in "fiub":
             raise _checks.refusal(

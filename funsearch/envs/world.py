@@ -1,4 +1,4 @@
-"""A world holds a batch of episodes and their rules. `funsearch.envs.forms` gives it Gymnasium's interfaces."""
+"""A world holds a batch of episodes and their rules. `forms` gives it Gymnasium's interfaces."""
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
@@ -32,11 +32,17 @@ class World(ABC):
         return range(2**32)
 
     @abstractmethod
-    def start(self, slots: Sequence[int], seeds: Sequence[int], *, recurring: bool = True) -> None:
-        """Begin each seed's episode in its slot. Instances are worth remembering if the seeds are `recurring`."""
+    def start(self, slot: int, seed: int) -> None:
+        """Begin the seed's episode."""
 
     def start_all(self, seeds: Sequence[int]) -> None:
-        self.start(range(self.episodes), seeds)
+        for slot, seed in enumerate(seeds):
+            self.start(slot, seed)
+
+    def start_picks(self, slots: NDArray[np.intp], pool: Sequence[int], picks: list[int]) -> None:
+        """Begin the episodes of the seeds at these places in `pool`, which later calls will pass again."""
+        for slot, pick in zip(slots.tolist(), picks, strict=True):
+            self.start(slot, pool[pick])
 
     @abstractmethod
     def start_from(self, slot: int, instance: Any) -> None:
@@ -71,7 +77,9 @@ class _Memo:
 
     @staticmethod
     def _cost(arrays: Arrays) -> int:
-        return sum(array.nbytes + 256 for array in arrays)
+        return sum(
+            array.nbytes + 256 + 16 * len(array) for array in arrays
+        )  # with headers, and seeds in the key
 
     def add(self, key: Hashable, arrays: Arrays) -> None:
         self.entries[key] = arrays
@@ -81,6 +89,7 @@ class _Memo:
 
 
 _memo = _Memo(64 << 20)
+_MAX_POOL_BYTES = 16 << 20  # the instances of a larger pool are generated whenever they are drawn
 
 
 class ArrayWorld(World):
@@ -89,11 +98,13 @@ class ArrayWorld(World):
     An instance is one row of each: a vector of fixed length, or a table whose shape may vary.
     """
 
-    def __init__(self, episodes: int, settings: tuple[Any, ...]) -> None:
+    def __init__(self, episodes: int, settings: Hashable) -> None:
         """`settings` is everything but the seed that decides a generated instance."""
         super().__init__(episodes)
         self.arrays: list[NDArray[Any]] = []
-        self._key = f"{type(self).__module__}.{type(self).__qualname__}{settings!r}"  # quick to hash
+        self._key = (type(self), settings)
+        self._pool: Sequence[int] = ()
+        self._pooled: Arrays = ()
 
     @abstractmethod
     def generate(self, seed: int) -> Arrays: ...
@@ -101,50 +112,66 @@ class ArrayWorld(World):
     @abstractmethod
     def parse(self, instance: Any) -> Arrays: ...
 
-    def start(self, slots: Sequence[int], seeds: Sequence[int], *, recurring: bool = True) -> None:
-        for slot, seed in zip(slots, seeds, strict=True):
-            rows = _memo.entries.get((self._key, seed))
-            if rows is None:
-                rows = self.generate(seed)
-                if recurring:
-                    _memo.add((self._key, seed), rows)
-            self._load(slot, rows)
+    def start(self, slot: int, seed: int) -> None:
+        self._load(slot, self.generate(seed))
 
     def start_all(self, seeds: Sequence[int]) -> None:
-        key = (self._key, tuple(seeds))
-        arrays = _memo.entries.get(key)
-        if arrays is None:
-            self.arrays = []  # explicit instances may have enlarged them
-            super().start_all(seeds)
-            _memo.add(key, tuple(array.copy() for array in self.arrays))
+        self.arrays = [array.copy() for array in self._instances(seeds)]
+        self.terminated[:] = self.truncated[:] = False
+
+    def start_picks(self, slots: NDArray[np.intp], pool: Sequence[int], picks: list[int]) -> None:
+        if pool is not self._pool:
+            fits = len(pool) * sum(row.nbytes for row in self.generate(pool[0])) <= _MAX_POOL_BYTES
+            self._pool, self._pooled = pool, self._instances(pool) if fits else ()
+        if not self._pooled:
+            super().start_picks(slots, pool, picks)
+        elif len(picks) == 1:  # plain indexing is three times as quick
+            self._load(slots.item(), [array[picks[0]] for array in self._pooled])
         else:
-            self.arrays = [array.copy() for array in arrays]
-            self.terminated[:] = self.truncated[:] = False
+            index = np.array(picks)
+            self._load(slots, [array.take(index, axis=0) for array in self._pooled])
 
     def start_from(self, slot: int, instance: Any) -> None:
         self._load(slot, self.parse(instance))
 
-    def _load(self, slot: int, rows: Arrays) -> None:
-        arrays = self.arrays
-        if not arrays:
-            arrays.extend(np.zeros((self.episodes, *row.shape), row.dtype) for row in rows)
-        for index, row in enumerate(rows):
-            if not row.size:
-                continue
-            if row.ndim == 1 or arrays[index].shape[1:] == row.shape:
-                arrays[index][slot] = row
-            else:
-                arrays[index] = _fit(arrays[index], slot, row)
-        self.terminated[slot] = self.truncated[slot] = False
+    def _instances(self, seeds: Sequence[int]) -> Arrays:
+        """The seeds' instances, stacked. They are shared, so only copies may change."""
+        key = (self._key, tuple(seeds))
+        if (known := _memo.entries.get(key)) is not None:
+            return known
+        arrays: list[NDArray[Any]] = []
+        for place, seed in enumerate(seeds):
+            _store(arrays, len(seeds), place, self.generate(seed))
+        _memo.add(key, tuple(arrays))
+        return tuple(arrays)
+
+    def _load(self, slots: int | NDArray[np.intp], rows: Sequence[NDArray[Any]]) -> None:
+        _store(self.arrays, self.episodes, slots, rows)
+        self.terminated[slots] = self.truncated[slots] = False
 
 
-def _fit(array: NDArray[Any], slot: int, table: NDArray[Any]) -> NDArray[Any]:
-    """Store a table of another shape, growing the array if it must. No rule reads the padding of -1."""
-    (_, height, width), (rows, columns) = array.shape, table.shape
+def _store(
+    arrays: list[NDArray[Any]], length: int, places: int | NDArray[np.intp], rows: Sequence[NDArray[Any]]
+) -> None:
+    """Write one instance, or a stack of them, into arrays that are made and enlarged as needed."""
+    skip = 0 if isinstance(places, int) else 1
+    if not arrays:
+        arrays.extend(np.zeros((length, *row.shape[skip:]), row.dtype) for row in rows)
+    for index, row in enumerate(rows):
+        if not row.size:
+            continue
+        if arrays[index].shape[1:] == row.shape[skip:]:
+            arrays[index][places] = row
+        else:
+            arrays[index] = _store_padded(arrays[index], places, row)
+
+
+def _store_padded(array: NDArray[Any], places: int | NDArray[np.intp], tables: NDArray[Any]) -> NDArray[Any]:
+    """No rule reads the padding of -1."""
+    (_, height, width), (rows, columns) = array.shape, tables.shape[-2:]
     if rows > height or columns > width:
-        array = np.pad(
-            array, [(0, 0), (0, max(0, rows - height)), (0, max(0, columns - width))], constant_values=-1
-        )
-    array[slot] = -1
-    array[slot, :rows, :columns] = table
+        growth = [(0, 0), (0, max(0, rows - height)), (0, max(0, columns - width))]
+        array = np.pad(array, growth, constant_values=-1)
+    array[places] = -1
+    array[places, :rows, :columns] = tables
     return array

@@ -227,7 +227,7 @@ class SparseMaze(Maze):
 
 
 class DeepMaze(Maze):
-    """Reach the marker through long corridors with loops, by default in 2L + 2 steps for a path of L moves."""
+    """Reach the marker through corridors with loops, by default in 2L + 2 steps for a path of L moves."""
 
     side, limit, min_side = 19, None, 7
     start_modes = ("random",)
@@ -285,7 +285,7 @@ class _RoomTask(_Karel):
 
     @cached_property
     def seeds(self) -> Sequence[int]:
-        """One for each start. There are few, and FourCorner's episodes can be too short to generate each anew."""
+        """One for each of the few starts: FourCorner's episodes can be too short to generate each anew."""
         if self._paper_starts:
             return range(len(self.paper_columns))
         by_column: dict[int, int] = {}
