@@ -1,5 +1,8 @@
 """What the TORCS tests share."""
 
+import time
+
+import psutil
 import pytest
 
 from funsearch.core import FunsearchError
@@ -36,3 +39,16 @@ def play(env, driver=careful, seed=0, before_step=lambda step: None):
         seen.append(observation.tobytes())
         if terminated or truncated:
             return seen, terminated, info
+
+
+def all_end(victims):
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    deadline = time.monotonic() + 20
+    while any(map(alive, victims)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not any(map(alive, victims))

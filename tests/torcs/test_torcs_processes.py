@@ -12,7 +12,7 @@ import time
 
 import psutil
 import pytest
-from racing import needs_torcs, play
+from racing import all_end, needs_torcs, play
 
 from funsearch.core import FunsearchError
 from funsearch.envs.torcs import TorcsEnv, install, simulator
@@ -22,19 +22,6 @@ def processes(env):
     """The template and the episode's fork."""
     template = psutil.Process(env._link._process._popen.pid)
     return [template, *template.children()]
-
-
-def all_end(victims):
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    deadline = time.monotonic() + 20
-    while any(map(alive, victims)) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return not any(map(alive, victims))
 
 
 def python(script):

@@ -1,0 +1,89 @@
+"""Drive a racing car for three laps in TORCS, as fast as possible without leaving the road.
+
+`policy(obs, memory)` is called at a fixed rate and returns `[steer, accel]`. Steer runs from -1 (full right)
+to 1 (full left, 21 degrees) and accel from 0 to 1. Gears are automatic and there is no brake: the car slows
+only by coasting. `memory` is a dictionary that lasts for the race. The sensors are:
+
+    obs.angle         the road's heading minus the car's, in radians; positive when the car points right
+    obs.trackPos      0 in the middle of the road, 1 at its left edge and -1 at its right edge
+    obs.track         19 distances to the road's edge, in metres and at most 200, from left to right at
+                      45, 19, 12, 7, 4, 2.5, 1.7, 1, 0.5 and 0 degrees and their mirror images
+    obs.speedX, obs.speedY, obs.speedZ    forwards, to the left and upwards, in km/h
+    obs.wheelSpinVel  four wheels, the front pair first, in rad/s
+    obs.rpm           the engine's speed
+
+The race ends early if the car leaves the road, turns back or crawls. Distance counts until the laps are
+complete, and then time. The driver will also be tested on tracks that it has never seen.
+"""
+
+import funsearch
+
+BLOCKS = funsearch.Blocks(
+    frame="""
+        steer = 0.0
+        accel = NUMBER(0.0, 1.0)
+        ...
+        return [max(-1.0, min(1.0, steer)), max(0.0, min(1.0, accel))]
+    """,
+    statements=[
+        "steer += NUMBER(-2.0, 2.0) * VALUE",
+        "accel += NUMBER(-2.0, 2.0) * VALUE",
+    ],
+    # Sensors are scaled to about 1, so that one range of gains suits them all.
+    values=[
+        "obs.angle",
+        "obs.trackPos",
+        "obs.speedX / 100",
+        "obs.speedY / 20",
+        "obs.track[NUMBER(0, 18)] / 100",
+        "NUMBER(-1.0, 1.0)",
+        "abs(VALUE)",
+    ],
+)
+
+
+@funsearch.evolve(blocks=BLOCKS)
+def policy(obs, memory):
+    return [0.0, 0.5]
+
+
+def splits():
+    """The paper's pairs of unseen tracks, together as `ood` and each under its own name."""
+    track = funsearch.option("track", "g-track-1")
+    period = float(funsearch.option("period", "0.1"))
+    pairs = {"g-track-1": ["g-track-2", "eroad"], "aalborg": ["alpine-2", "ruudskogen"]}
+    unseen = pairs.get(track) or [name for pair in pairs.values() for name in pair if name != track]
+
+    def race(*tracks, **options):
+        return funsearch.Split(
+            "funsearch/Torcs-v0", len(tracks), track=tracks, laps=3, control_period=period, **options
+        )
+
+    return {
+        "train": race(track, min_speed=20),  # a crawling candidate is not worth its three laps
+        "validation": race("g-track-3" if track in ("aalborg", "e-track-6") else "e-track-6"),
+        "ood": race(*unseen),
+        **{name: race(name) for name in unseen},
+    }
+
+
+@funsearch.run(
+    splits=splits(),
+    methods={"ddpg": {"steps": 1_000_000, "reward_scale": 0.01}},
+    search={"samples": 600, "islands": 2},
+)
+def evaluate(episode):
+    info = episode.info
+    result = {"score": info["progress"], "damage": info["damage"]}
+    if info["ending"] != "finished":
+        where = f"{info['distance']:.0f} m and {info['time']:.0f} s"
+        return result | {
+            "crash_distance": info["distance"],
+            "feedback": f"{info['ending'] or 'stopped'} after {where} on {info['track']}",
+        }
+    seconds = sum(info["lap_times"])
+    return result | {
+        "fitness": 1 + info["distance"] / seconds / 100,  # 1, and the mean speed in hundreds of m/s
+        "lap_time": seconds / len(info["lap_times"]),
+        "feedback": f"laps of {', '.join(f'{lap:.1f}' for lap in info['lap_times'])} s",
+    }
