@@ -47,7 +47,7 @@ def policy(obs, memory):
     return [0.0, 0.5]
 
 
-def splits():
+def splits() -> dict[str, funsearch.Split]:
     """The paper's pairs of unseen tracks, together as `ood` and each under its own name."""
     track = funsearch.option("track", "g-track-1")
     period = float(funsearch.option("period", "0.1"))
@@ -72,7 +72,7 @@ def splits():
     methods={"ddpg": {"steps": 1_000_000, "reward_scale": 0.01}},
     search={"samples": 600, "islands": 2},
 )
-def evaluate(episode):
+def evaluate(episode: funsearch.Episode) -> dict[str, float | str]:
     info = episode.info
     result = {"score": info["progress"], "damage": info["damage"]}
     if info["ending"] != "finished":

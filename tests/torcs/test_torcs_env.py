@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from racing import PAPER_TRACKS, careful, needs_torcs, play
 
-from funsearch.core import UsageError
 from funsearch.envs.torcs import TorcsEnv, installed_tracks
 
 pytestmark = needs_torcs
@@ -169,7 +168,7 @@ def test_a_malformed_action_is_refused(shared_env, action):
         ({"track": "../road/eroad"}, "no TORCS track"),
         ({"track": []}, "at least one"),
         ({"laps": 0}, "laps"),
-        ({"laps": 1.5}, "laps must be a whole number"),
+        ({"laps": 1.5}, "laps must be an integer"),
         ({"beta": math.nan}, "beta"),
         ({"max_steps": -1}, "max_steps"),
         ({"control_period": 0.001}, "control_period"),
@@ -179,7 +178,7 @@ def test_a_malformed_action_is_refused(shared_env, action):
     ],
 )
 def test_a_bad_option_is_refused(options, cause):
-    with pytest.raises(UsageError, match=cause):
+    with pytest.raises(ValueError, match=cause):
         TorcsEnv(**options)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from racing import needs_torcs, play
 
-from funsearch.core import FunsearchError, UsageError
+from funsearch.core import FunsearchError
 from funsearch.envs.torcs import TorcsEnv, scr
 from funsearch.envs.torcs.link import TICK, Command
 from funsearch.envs.torcs.simulator import Simulator
@@ -159,5 +159,5 @@ def test_a_silent_server_is_named(monkeypatch):
     "address", ["localhost", ":3001", "localhost:0", "localhost:70000", "udp://a:1", 3001]
 )
 def test_a_malformed_address_is_refused(address):
-    with pytest.raises(UsageError, match="HOST:PORT"):
+    with pytest.raises(ValueError, match="HOST:PORT"):
         TorcsEnv(scr=address)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Any
 
 import gymnasium
@@ -10,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from funsearch.core import UsageError
+from funsearch.envs import _checks
 from funsearch.envs.torcs import drawing, install
 from funsearch.envs.torcs.link import RAYS, TICK, Command, Link, Reading
 from funsearch.envs.torcs.scr import ScrClient
@@ -65,18 +64,18 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         scr: str | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self.tracks = (track,) if isinstance(track, str) else tuple(track)
-        self.laps = int(_within("laps", laps, 1, 1000, Integral))
-        self.beta = _within("beta", beta, 0, 1000)
-        self.max_steps = None if max_steps is None else int(_within("max_steps", max_steps, 1, 1e9, Integral))
-        self.control_period = _within("control_period", control_period, TICK, _MAX_PERIOD)
-        self.min_speed = _within("min_speed", min_speed, 0, 300)
-        self.ray_angles = tuple(_within("a ray's angle", angle, -180, 180) for angle in ray_angles)
-        if len(self.ray_angles) != RAYS:
-            raise UsageError(f"ray_angles needs {RAYS} angles, not {len(self.ray_angles)}")
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise UsageError(f"render_mode is 'rgb_array' or 'ansi', not {render_mode!r}")
-        self.render_mode = render_mode
+        self.tracks = (track,) if isinstance(track, str) else tuple(_checks.items("track", track, "a name"))
+        self.laps = _checks.integer("laps", laps, 1, 1000)
+        self.beta = _checks.number("beta", beta, 0, 1000)
+        self.max_steps = (
+            None if max_steps is None else _checks.integer("max_steps", max_steps, 1, _checks.MAX_STEPS)
+        )
+        self.control_period = _checks.number("control_period", control_period, TICK, _MAX_PERIOD)
+        self.min_speed = _checks.number("min_speed", min_speed, 0, 300)
+        angles = _checks.items("ray_angles", ray_angles, f"a list of {RAYS} angles", RAYS)
+        self.ray_angles = tuple(_checks.number("a ray's angle", angle, -180, 180) for angle in angles)
+        if render_mode is not None:
+            self.render_mode = _checks.choice("render_mode", render_mode, self.metadata["render_modes"])
         self.metadata = self.metadata | {"render_fps": round(1 / self.control_period)}
         self._links = self._make_links(scr)
 
@@ -91,12 +90,12 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
     def _make_links(self, scr: str | None) -> dict[str, Link]:
         """Nothing starts until an episode needs it."""
         if not self.tracks:
-            raise UsageError("track needs at least one name")
+            raise ValueError("track needs at least one name")
         if scr is not None:
             if len(self.tracks) > 1:
-                raise UsageError("an SCR server races on the one track that it has loaded")
+                raise ValueError("an SCR server races on the one track that it has loaded")
             if self.render_mode:
-                raise UsageError("an SCR server does not tell where the car is, so there is nothing to draw")
+                raise ValueError("an SCR server does not tell where the car is, so there is nothing to draw")
             return {self.tracks[0]: ScrClient(scr, self.ray_angles)}
         install.check_torcs()
         for track in self.tracks:
@@ -208,10 +207,3 @@ def _shift(gear: int, speed: float) -> int:
     if gear > 1 and speed < _SHIFT_UP[gear - 2] - _SHIFT_BAND:
         return gear - 1
     return gear
-
-
-def _within(name: str, value: Any, low: float, high: float, kind: type = Real) -> float:
-    if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:  # type: ignore[operator]
-        what = "a whole number" if kind is Integral else "a number"
-        raise UsageError(f"{name} must be {what} from {low:g} to {high:g}, not {value!r}")
-    return float(value)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-from funsearch.core import FunsearchError, UsageError
+from funsearch.core import FunsearchError
 
 LIBRARY = Path("/usr/lib/x86_64-linux-gnu/torcs")
 DATA = Path("/usr/share/games/torcs")
@@ -48,8 +48,8 @@ def check_torcs() -> None:
 def check_track(track: str) -> None:
     """TORCS crashes on a name that it does not know."""
     tracks = installed_tracks()
-    if track not in tracks:
-        raise UsageError(f"no TORCS track is called {track!r}. Installed: {', '.join(sorted(tracks))}.")
+    if not isinstance(track, str) or track not in tracks:
+        raise ValueError(f"no TORCS track is called {track!r}. Installed: {', '.join(sorted(tracks))}.")
 
 
 def prepare_race(folder: Path, track: str) -> list[str]:

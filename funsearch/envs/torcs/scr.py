@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from funsearch.core import FunsearchError, UsageError
+from funsearch.core import FunsearchError
 from funsearch.envs.torcs.link import RAYS, TICK, Command, Reading
 
 _SENSORS = {
@@ -35,7 +35,7 @@ _State = dict[str, list[float]]
 def _parse_address(address: str) -> tuple[str, int]:
     match = re.fullmatch(r"([\w.-]{1,253}):([0-9]{1,5})", str(address))
     if not match or not 0 < int(match[2]) < 65536:
-        raise UsageError(f"an SCR server's address is HOST:PORT, such as localhost:3001, not {address!r}")
+        raise ValueError(f"an SCR server's address is HOST:PORT, such as localhost:3001, not {address!r}")
     return match[1], int(match[2])
 
 
