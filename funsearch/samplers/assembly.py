@@ -12,6 +12,8 @@ from funsearch.core import CandidateFailure, Status
 from funsearch.samplers import syntax
 from funsearch.samplers.statements import Statement, find_statements
 
+MAX_STATEMENTS = 500  # at the top level
+
 _FRAMEWORK = re.compile(r"(?:funsearch\.\w+|evolve|run)\b")
 _READERS = frozenset({"print", "pprint", "input", "exit", "quit"})
 
@@ -122,17 +124,18 @@ class _Selection:
         self.demos = _reaching([part for part in parts if part.source == 0], main)
         usable = [part for part in parts if part.statement.name or part not in self.demos]
         self.binders = _index((part, part.binds) for part in usable)
-        self.changers = _index((part, self._effects(part)) for part in usable if not part.statement.name)
+        self.changers = _index((part, part.changes) for part in usable)
+        # Helpers that only print: `show(TABLE)` changes nothing.
+        self.displays = {p.statement.name for p in parts if p.uses & _READERS and not p.changes}
         self.rivals = {p.place for p in parts if version_of(p.statement.name, function) is not None}
         self.kept: set[_Part] = set()
         self.resolved = set(main.binds)
 
-    def _effects(self, part: _Part) -> set[str]:
-        called = [self.binders[name][-1] for name in part.changes if self.binders[name]]
-        helpers = [helper for helper in called if helper.statement.name]
-        if any(helper.uses & _READERS and not helper.changes for helper in helpers):
-            return set()  # as in `show(TABLE)`
-        return set(part.changes).union(*(helper.changes for helper in helpers))
+    def _filling(self, name: str) -> list[_Part]:
+        """The statements that change a constant, themselves or by calling a helper."""
+        helpers = [part.statement.name for part in self.changers[name] if part.statement.name]
+        parts = [part for changed in (name, *helpers) for part in self.changers[changed]]
+        return [part for part in parts if not part.statement.name and not self.displays & part.changes]
 
     def keep(self, first: _Part) -> None:
         waiting = [first]
@@ -158,7 +161,7 @@ class _Selection:
         best = max(binders, key=self._preference, default=self.main)
         if best is not self.main and best.statement.name:
             return [best]
-        return [part for part in (*binders, *self.changers[name]) if part.place == best.place]
+        return [part for part in (*binders, *self._filling(name)) if part.place == best.place]
 
     def _preference(self, part: _Part) -> tuple[int, bool, bool, bool, int]:
         position, after = self.order[part], self.order[part] > self.order[self.main]
@@ -213,7 +216,10 @@ def assemble(
     statements: Sequence[Statement], chosen: Statement, function: str, parents: Sequence[str], cut: bool
 ) -> str:
     """Module-level source with `chosen` named `function`. `parents` are the prompt's, worst first."""
-    parts = [_part(statement, 0) for statement in statements if not statement.prose]
+    code = [statement for statement in statements if statement.name or statement.nodes]
+    if len(code) > MAX_STATEMENTS:
+        raise unparsed(f"the reply has more than {MAX_STATEMENTS} top-level statements")
+    parts = [_part(statement, 0) for statement in code]
     main = next(part for part in parts if part.statement is chosen)
     for source, parent in enumerate(reversed(parents), 1):
         parts += [_part(s, source) for s in find_statements(parent) if s.name != function]

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from funsearch.core import MAX_PROGRAM_CHARS, Reply
@@ -13,7 +13,7 @@ from funsearch.samplers.statements import Statement, find_statements
 
 MAX_REPLY_CHARS = 1_000_000  # with its thinking
 MAX_ANSWER_CHARS = 2 * MAX_PROGRAM_CHARS  # without
-MAX_ANSWER_LINES = 10_000
+MAX_ANSWER_LINES = 5_000
 
 _UNFINISHED = frozenset({"length", "max_tokens", "model_length", "content_filter", "abort", "error"})
 _THINK = r"(?:think|thinking|thought|thoughts|reasoning|reflection|analysis|scratchpad|seed:think)"
@@ -71,16 +71,14 @@ def parse_reply(
     return _finished(assemble(statements, chosen, function, parents, cut), function)
 
 
-def _marks(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+def _marks(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     """Where the pattern occurs, unless in quotes or mid-comment: there it is only being talked about."""
-    marks = []
     for found in pattern.finditer(text):
         before = text[max(0, found.start() - 80) : found.start()].rpartition("\n")[2]
         after = text[found.end() : found.end() + 80].partition("\n")[0]
         in_quotes = any(before.count(quote) % 2 and quote in after for quote in "\"'`")
         if not in_quotes and not ("# " in before and after.startswith(" ")):
-            marks.append(found)
-    return marks
+            yield found
 
 
 def _answer(reply: Reply) -> tuple[str, bool]:
@@ -94,8 +92,8 @@ def _answer(reply: Reply) -> tuple[str, bool]:
     opening = _TURN_OPENING.match(text)
     if opening and "<|im_end|>" not in opening[0] and "<|endoftext|>" not in opening[0]:
         text = text[opening.end() :]
-    if ends := _marks(_SPECIAL_TOKEN, text):
-        text, cut = text[: ends[0].start()], False
+    if end := next(_marks(_SPECIAL_TOKEN, text), None):
+        text, cut = text[: end.start()], False
     if not text.strip():
         raise unparsed("the reply was cut off before its answer" if cut else "the reply is empty")
     if len(text) > MAX_ANSWER_CHARS or text.count("\n") > MAX_ANSWER_LINES:

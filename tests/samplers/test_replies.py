@@ -97,7 +97,7 @@ USABLE = {
     "body only, flush": fence("plan = [1]\nfor a in (2, 3):\n    plan.append(a)\nreturn plan\n"),
     "body only, in prose": "Try this:\n\nplan = [1, 2, 3]\nreturn plan\n\nThat's all.",
     "body only, bare": "  return [1, 2, 3]",
-    "indented under prose": "Here (at last:\n\n    def get_action_v2(env):\n        return [1, 2, 3]\n\nDone.",
+    "indented under prose": "Here (at last:\n\n    def get_action_v2(env):\n        return [1, 2, 3]\nOK.",
     "stray quotes in prose": '""" starts a docstring\n' + GOOD,
     "prose that starts like code": "if you like, use this\nNote: important\nBFS\n" + GOOD + "for example\n",
     "flush comment inside": DEF + "    plan = [1, 2]\n# more\n    return plan + [3]\n",
@@ -156,6 +156,7 @@ REJECTED = {
     "long chain": DEF + "    return 1" + "+1" * 20_000,
     "deep blocks": DEF + "".join(" " * n + "if env:\n" for n in range(1, 300)),
     "huge program": DEF + f"    return '{'x' * 100_000}'\n",
+    "many statements": "x = 1\n" * 501 + GOOD,
     "huge answer": GOOD + "x\n" * 20_000,
     "huge reply": "<think>" + "x" * 5_000_000 + "</think>" + GOOD,
 }
