@@ -42,6 +42,12 @@ def mazes(side: int) -> funsearch.Split:
     sized=lambda side: mazes(side).but(episodes=20),
     sizes=(19, 40, 79, 160),
     baseline="ppo",
+    methods={
+        # Networks are shown the goal too, and are paid in training for getting nearer to it.
+        "ppo": {"observation": "window", "last_action": False, "reward_mode": "shaped"},
+        "ppo-lstm": {"observation": "window", "reward_mode": "shaped"},
+        "ppo-conv": {"reward_mode": "shaped"},
+    },
     search={"samples": 2000, "islands": 2, "tune_every": 0},
 )
 def evaluate(episode: funsearch.Episode) -> float:

@@ -141,6 +141,41 @@ left join prompts p on p.id = a.prompt
 left join replies r on r.run = a.run and r.sample = a.sample
 """
 
+_TRAININGS = """
+create table trainings (
+    id integer primary key,
+    spec integer not null references specs,
+    task text not null,
+    method text not null,
+    settings text not null,
+    first_seed integer not null,
+    seeds integer not null,
+    budget integer not null,
+    steps integer not null default 0,
+    cpu_seconds real not null default 0,
+    started text not null,
+    version text not null
+);
+create table checkpoints (
+    training integer primary key references trainings,
+    data blob not null
+);
+create table curves (
+    training integer not null references trainings,
+    seed integer not null,
+    steps integer not null,
+    mean_return real not null,
+    primary key (training, seed, steps)
+) without rowid;
+create table trained (
+    id integer primary key,
+    training integer not null references trainings,
+    seed integer not null,
+    data blob not null,
+    unique (training, seed)
+)
+"""
+
 
 def execute_all(db: sqlite_utils.Database, script: str) -> None:
     """Run each statement; `executescript` would commit, and so split a migration's transaction."""
@@ -151,3 +186,8 @@ def execute_all(db: sqlite_utils.Database, script: str) -> None:
 @migrations()
 def searches(db: sqlite_utils.Database) -> None:
     execute_all(db, _SEARCHES)
+
+
+@migrations()
+def trainings(db: sqlite_utils.Database) -> None:
+    execute_all(db, _TRAININGS)

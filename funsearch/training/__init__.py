@@ -1,0 +1,57 @@
+"""Train a method's policies for a spec, store them, and measure them as programs are measured."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from funsearch import measure
+from funsearch.islands_db import DEFAULT_PATH, Database, trainings
+from funsearch.spec.loader import load_spec
+from funsearch.spec.model import Spec
+from funsearch.training import session
+from funsearch.training.plan import make_plan
+from funsearch.training.results import Training, describe, export_source, load_policy
+
+__all__ = ["OnProgress", "Training", "export_source", "load_policy", "train"]
+
+OnProgress = Callable[[str, int, int], None]
+"""Receives what is being done, how much of it is done, and how much there is."""
+
+
+def train(
+    spec: str | Path | Spec,
+    method: str | None = None,
+    seeds: int | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    db: str | Path = DEFAULT_PATH,
+    *,
+    test: bool = True,
+    new: bool = False,
+    progress: OnProgress = lambda *_: None,
+) -> Training:
+    """Train `seeds` policies, numbered from `seed`, for `steps` environment steps each.
+
+    `method` defaults to the spec's baseline, and `settings` changes its hyperparameters. Repeating a call
+    resumes its training, or returns the finished one, unless `new`. Without `test`, only `train` is measured.
+    """
+    spec = spec if isinstance(spec, Spec) else load_spec(spec)
+    plan = make_plan(spec, method, seeds, steps, seed, settings)
+    splits = list(spec.splits) if test else ["train"]
+    label = f"{plan.method} on {spec.name}"
+    with Database(db, write=True) as database:
+        training = session.find(database, spec, plan) if not new else None
+        if training is None or not trainings.policies(database, training):
+            progress(f"{label}: {'starting' if training is None else 'resuming'}", 0, plan.budget)
+            for update in session.updates(spec, plan, trainings.checkpoint(database, training)):
+                training = training or session.add(database, spec, plan)
+                session.store(database, training, plan, update)
+                recent = "" if update.mean_return is None else f": return {update.mean_return:.4g}"
+                progress(label + recent, min(update.steps, plan.budget), plan.budget)
+        assert training is not None
+        todo = session.untested(database, spec, training, splits)
+        for done, (name, split) in enumerate(todo):
+            progress(f"{label}: testing", done, len(todo))
+            measure.store(database, name, spec, split, session.test(spec, load_policy(database, name), split))
+        return describe(database, spec, training, splits)

@@ -1,0 +1,62 @@
+"""The methods that `funsearch train` knows. Their code is imported only when one is used."""
+
+import importlib
+from dataclasses import dataclass
+from typing import Any
+
+from funsearch.core import FunsearchError, UsageError, unknown
+from funsearch.neural.learner import Learner, Trained
+
+_EXTRAS = {"jax": "neural", "jaxlib": "neural", "optax": "neural"}
+
+
+class MissingExtra(FunsearchError):
+    """The method needs packages that are not installed."""
+
+
+@dataclass(frozen=True)
+class Method:
+    learner: str  # where its `Learner` is, as module:name
+    steps: int  # the default for each seed
+    alongside_steps: int  # the default beside `evolve`: under a CPU minute for three seeds on our tasks
+    paper_steps: int | None = 2_000_000  # what the paper gave each of its own seeds
+    seeds: int = 3
+    loader: str = "funsearch.neural.policy:load"  # from a stored policy's bytes to a `Trained`
+
+
+METHODS = {
+    "ppo": Method("funsearch.neural.ppo:DENSE", 2_000_000, 600_000, seeds=5),
+    "ppo-conv": Method("funsearch.neural.ppo:CONV", 100_000, 10_000),
+    "ppo-lstm": Method("funsearch.neural.ppo:LSTM", 500_000, 200_000),
+    "dqn": Method("funsearch.neural.dqn:N_STEP", 2_000_000, 100_000),
+    "dqn-plain": Method("funsearch.neural.dqn:PLAIN", 2_000_000, 100_000),
+    "ddpg": Method("funsearch.neural.ddpg:DDPG", 200_000, 20_000, paper_steps=None),
+}
+
+
+def method_named(name: str) -> Method:
+    if name not in METHODS:
+        raise UsageError(unknown("method", name, METHODS))
+    return METHODS[name]
+
+
+def learner_of(name: str) -> Learner:
+    learner: Learner = _imported(name, method_named(name).learner)
+    return learner
+
+
+def load(name: str, data: bytes) -> Trained:
+    """A policy that the method stored."""
+    trained: Trained = _imported(name, method_named(name).loader)(data)
+    return trained
+
+
+def _imported(name: str, where: str) -> Any:
+    module, _, attribute = where.partition(":")
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except ModuleNotFoundError as error:
+        extra = _EXTRAS.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        raise MissingExtra(f"{name} needs the extra '{extra}': pip install 'funsearch[{extra}]'") from None

@@ -1,0 +1,120 @@
+"""What a training came to, and its policies as things to test, watch and export."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from funsearch import measure
+from funsearch.core import Policy, Status
+from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.neural.learner import Trained
+from funsearch.spec.model import Spec
+from funsearch.training.methods import load, method_named
+
+_OBSERVATIONS = {
+    "grid": "whole grid",
+    "window": "goal offset, window of the map, last action",
+    "last_action": "four perceptions, last action",
+}
+_KAREL = ("StairClimber", "Maze", "TopOff", "FourCorner", "Harvester", "SparseMaze", "DeepMaze")
+_DEFAULT_OBSERVATIONS = {
+    **{f"funsearch/{name}-v0": "four perceptions" for name in _KAREL},
+    "funsearch/Parking-v0": "ten features",
+    "funsearch/NestedTasks-v0": "current event",
+    "funsearch/Torcs-v0": "car's sensors",
+}
+
+
+@dataclass(frozen=True)
+class Training:
+    """A finished training. Intervals in `splits` are over seeds."""
+
+    id: int
+    spec: str
+    method: str
+    seeds: int
+    first_seed: int
+    steps: int  # for each seed
+    budget: str  # seeds and steps in words, and whether they are below the paper's
+    settings: Mapping[str, Any]
+    observes: str
+    parameters: int
+    cpu_seconds: float
+    policies: Sequence[str]  # one for each seed
+    splits: Mapping[str, Mapping[str, Any]]
+
+
+def describe(database: Database, spec: Spec, training: int, splits: Sequence[str]) -> Training:
+    """A finished training with its stored results on these splits."""
+    row, names = trainings.training(database, training), list(trainings.policies(database, training).values())
+    first = _trained(database, names[0])
+    results = [queries.results(database, name, spec.digest) for name in names]
+    return Training(
+        training,
+        spec.name,
+        row["method"],
+        row["seeds"],
+        row["first_seed"],
+        row["steps"],
+        budget(row["method"], row["seeds"], row["steps"]),
+        row["settings"],
+        ", ".join(filter(None, [observes(spec, first.policy.env_options), first.memory])),
+        first.size,
+        row["cpu_seconds"],
+        names,
+        {split: over_seeds([each[split] for each in results]) for split in splits},
+    )
+
+
+def over_seeds(results: Sequence[Row]) -> dict[str, Any]:
+    """One split's rows of `results`, one for each seed, as a method's result. No seed is dropped."""
+    failed = [row for row in results if row["status"] != Status.OK]
+    scores = [row["score"] for row in results]
+    bounds = None if failed else measure.interval(scores, wilson=False)
+    solved = [row["status"] == Status.OK and min(row["scores"]) >= 1 - 1e-9 for row in results]
+    return {
+        "status": (failed or results)[0]["status"],
+        "score": None if failed else statistics.fmean(scores),
+        "ci95": bounds and list(bounds),
+        "ci95_over": "seeds",
+        "episodes": results[0]["episodes"],
+        "scores": scores,
+        "solved_all": statistics.fmean(solved),
+        "error": failed[0]["error"] if failed else "",
+    }
+
+
+def observes(spec: Spec, env_options: Mapping[str, Any] | None = None) -> str:
+    """In words, what a policy with these options sees. Without them, what the spec's programs see."""
+    if env_options is None and spec.evolve.plan:
+        return "whole map and goal"
+    split = spec.episodes("train")
+    option = str({**split.options, **(env_options or {})}.get("observation"))
+    return _OBSERVATIONS.get(option) or _DEFAULT_OBSERVATIONS.get(str(split.env), "environment's observation")
+
+
+def budget(method: str, seeds: int, steps: int) -> str:
+    paper = method_named(method).paper_steps
+    below = f", below the paper's {paper:,}" if paper and steps < paper else ""
+    return f"{seeds} seed{'s' * (seeds != 1)} of {steps:,} steps{below}"
+
+
+def load_policy(database: Database, name: str) -> Policy:
+    """The trained policy with an id such as `t12`."""
+    return _trained(database, name).policy
+
+
+def export_source(database: Database, name: str) -> str:
+    """That policy as one standalone file, with an `Agent` class that has `reset()` and `act(obs)`."""
+    row = trainings.policy(database, name)
+    training = row["training"]
+    about = f"{row['id']}: {training['method']} on {training['spec_name']}, seed {row['seed']}"
+    heading = f"{about}, trained for {training['steps']:,} steps. Needs only NumPy."
+    escaped = heading.encode("unicode_escape").decode().replace('"', r"\"")
+    return f'"""{escaped}"""\n\n' + load(training["method"], row["data"]).source()
+
+
+def _trained(database: Database, name: str) -> Trained:
+    row = trainings.policy(database, name)
+    return load(row["training"]["method"], row["data"])

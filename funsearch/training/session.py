@@ -1,0 +1,90 @@
+"""The two halves of a training: one computes, one stores. They may run in different processes."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from funsearch import __version__, measure
+from funsearch.core import Policy
+from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.islands_db.runs import add_spec
+from funsearch.neural.learner import Job
+from funsearch.spec.model import Spec
+from funsearch.training.methods import learner_of
+from funsearch.training.plan import Plan, settings_of
+
+_CHECKPOINT_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Update:
+    """News from a learner. One with a checkpoint or policies holds everything since the last such."""
+
+    steps: int
+    mean_return: float | None  # of recent training episodes, over all seeds
+    cpu_seconds: float = 0.0
+    points: Sequence[Sequence[Any]] = ()  # of the learning curves: seed, steps, mean return
+    checkpoint: bytes | None = None
+    policies: Sequence[bytes] = ()
+
+
+def updates(spec: Spec, plan: Plan, checkpoint: bytes | None) -> Iterator[Update]:
+    """Run the learner. The first report and the last are stored, and one every few seconds between."""
+    job = Job(spec.episodes("train"), plan.seed_range, plan.budget, checkpoint)
+    cpu, due = time.process_time(), 0.0
+    points: list[tuple[int, int, float]] = []
+    mean = None
+    for progress in learner_of(plan.method).train(job, settings_of(plan.method, plan.settings)):
+        pairs = zip(job.seeds, progress.returns, strict=True)
+        new = [(seed, progress.steps, value) for seed, value in pairs if value is not None]
+        mean = sum(point[2] for point in new) / len(new) if new else mean
+        points += new
+        finished = progress.steps >= plan.budget or progress.finished
+        if not finished and time.monotonic() < due:
+            yield Update(progress.steps, mean)
+            continue
+        kept = (None, progress.policies()) if finished else (progress.checkpoint(), [])
+        spent, cpu = time.process_time() - cpu, time.process_time()
+        yield Update(progress.steps, mean, spent, points, *kept)
+        if finished:
+            return
+        points, due = [], time.monotonic() + _CHECKPOINT_SECONDS
+
+
+def test(spec: Spec, policy: Policy, split: str) -> Row:
+    return measure.result_row(spec, measure.judge(spec, policy, split), spec.episodes(split))
+
+
+def find(database: Database, spec: Spec, plan: Plan) -> int | None:
+    """The latest training with this plan."""
+    same = [row for row in trainings.trainings(database, spec.name) if vars(plan).items() <= row.items()]
+    return same[-1]["id"] if same else None
+
+
+def add(database: Database, spec: Spec, plan: Plan) -> int:
+    """Call it at the first update, so that a method that does not fit the task leaves no row."""
+    return trainings.add(database, vars(plan) | {"spec": add_spec(database, spec), "version": __version__})
+
+
+def store(database: Database, training: int, plan: Plan, update: Update) -> None:
+    if update.checkpoint is not None or update.policies:
+        trainings.advance(
+            database,
+            training,
+            steps=update.steps,
+            cpu_seconds=update.cpu_seconds,
+            points=update.points,
+            checkpoint=update.checkpoint,
+            policies=zip(plan.seed_range, update.policies, strict=False),
+        )
+
+
+def untested(database: Database, spec: Spec, training: int, splits: Sequence[str]) -> list[tuple[str, str]]:
+    """Each policy and split of a finished training that has no result on this version of the spec."""
+    return [
+        (name, split)
+        for name in trainings.policies(database, training).values()
+        for split in splits
+        if split not in queries.results(database, name, spec.digest)
+    ]
