@@ -98,8 +98,12 @@ class _GymWorld(World):
         return concatenate(self.observation_space, self._observations, out)
 
     def info(self) -> Info:
-        keys = dict.fromkeys(key for info in self._infos for key in info)
-        return {key: _column([info.get(key) for info in self._infos]) for key in keys}
+        merged: Info = {}
+        for key in dict.fromkeys(key for info in self._infos for key in info):
+            merged[key] = _column([info.get(key) for info in self._infos])
+            if not all(present := [key in info for info in self._infos]):
+                merged[f"_{key}"] = np.array(present)  # Gymnasium's mask of the episodes that have the key
+        return merged
 
     def render(self, slot: int, mode: str) -> Any:
         return self._envs[slot].render()

@@ -55,6 +55,7 @@ def test_any_environment_freezes_when_finished():
     batch.reset(seed=[1, 3])
     first, _, last = (batch.step(np.array([1, 0])) for _ in range(3))
     assert first[4]["ended"].tolist() == ["yes", None]
+    assert first[4]["_ended"].tolist() == [True, False]
     assert first[4]["actions"].tolist() == [[1], [0]]
     assert [array.tolist() for array in last[:4]] == [[[1, 0], [3, 0]], [0, 2], [True, True], [False, False]]
     assert last[4]["seed"].tolist() == [1, 3]
