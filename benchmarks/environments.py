@@ -57,9 +57,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=float, default=0.5, help="CPU time for each figure")
     seconds, missed = parser.parse_args().seconds, []
-    print(
-        f"| Environment | {SMALL} episodes | {LARGE} episodes | {LARGE}, new instances | Repeated reset |"
-    )
+    print(f"| Environment | {SMALL} episodes | {LARGE} episodes | {LARGE}, new instances | Repeated reset |")
     print("|---|--:|--:|--:|--:|")
     for name, target in TARGETS.items():
         split = Split(f"funsearch/{name}-v0", 100)
