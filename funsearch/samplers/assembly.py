@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import count
 
 from funsearch.core import CandidateFailure, Status
@@ -15,7 +16,7 @@ from funsearch.samplers.statements import Statement, find_statements
 MAX_STATEMENTS = 500  # at the top level
 
 _FRAMEWORK = re.compile(r"(?:funsearch\.\w+|evolve|run)\b")
-_READERS = frozenset({"print", "pprint", "input", "exit", "quit"})
+_CONSOLE = frozenset({"print", "pprint", "input", "exit", "quit"})
 
 
 def unparsed(cause: str) -> CandidateFailure:
@@ -34,10 +35,8 @@ class _Part:
 
     statement: Statement
     source: int  # 0 for the reply, then the parents from best to worst
-    code: str
-    binds: frozenset[str]
-    changes: frozenset[str]  # by item, attribute or method, or through `global`; for a function, once called
-    uses: frozenset[str]
+    code: str  # without the framework's decorators, like `nodes`
+    nodes: Sequence[ast.stmt]
 
     @property
     def place(self) -> tuple[int, int]:
@@ -45,8 +44,32 @@ class _Part:
 
     @property
     def imports(self) -> bool:
-        nodes = self.statement.nodes
-        return bool(nodes) and all(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
+        return bool(self.nodes) and all(isinstance(n, ast.Import | ast.ImportFrom) for n in self.nodes)
+
+    @cached_property
+    def mentions(self) -> set[ast.Name]:
+        return {name for node in self.nodes for name in syntax.global_names(node)}
+
+    @cached_property
+    def binds(self) -> set[str]:
+        return syntax.bound_names(*self.nodes) | {self.statement.name} - {""}
+
+    @cached_property
+    def uses(self) -> set[str]:
+        updated = {node.target for node in self.nodes if isinstance(node, ast.AugAssign)}
+        return {name.id for name in self.mentions if not isinstance(name.ctx, ast.Store) or name in updated}
+
+    @cached_property
+    def changes(self) -> set[str]:
+        """By assignment, item, attribute or call. A function does so once it is called."""
+        changed: set[ast.expr] = set()
+        for node in (inner for outer in self.nodes for inner in ast.walk(outer)):
+            if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+                changed.add(_root(node))
+            elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+                targets = [] if getattr(call.func, "id", "") in _CONSOLE else [call.func, *call.args[:1]]
+                changed.update(map(_root, targets))  # as in `TABLE.sort()` and `heapify(TABLE)`
+        return {name.id for name in self.mentions if name in changed or isinstance(name.ctx, ast.Store)}
 
 
 def _root(node: ast.expr) -> ast.expr:
@@ -56,39 +79,35 @@ def _root(node: ast.expr) -> ast.expr:
 
 
 def _part(statement: Statement, source: int) -> _Part:
-    lines = statement.code.split("\n")
     nodes = statement.nodes
-    if nodes and isinstance(nodes[0], syntax.Definition):
-        marks = [d for d in nodes[0].decorator_list if _FRAMEWORK.match(ast.unparse(d))]
-        for mark in reversed(marks):
-            del lines[mark.lineno - 1 : mark.end_lineno]
-        nodes = syntax.parse("\n".join(lines)).body if marks else nodes
-    mentions = {name for node in nodes for name in syntax.global_names(node)}
-    changed: list[ast.expr] = [name for name in mentions if isinstance(name.ctx, ast.Store)]
-    for node in (inner for outer in nodes for inner in ast.walk(outer)):
-        match node:
-            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-                changed.append(_root(node))
-            case ast.Expr(value=ast.Call() as call) if getattr(call.func, "id", "") not in _READERS:
-                changed += map(_root, [call.func, *call.args[:1]])  # `TABLE.sort()`, `heapify(TABLE)`
-    changes = {node.id for node in changed if isinstance(node, ast.Name) and node in mentions}
-    binds = syntax.bound_names(*nodes) | {statement.name} - {""}
-    uses = {name.id for name in mentions if not isinstance(name.ctx, ast.Store)}
-    uses |= {n.target.id for n in nodes if isinstance(n, ast.AugAssign) and isinstance(n.target, ast.Name)}
-    return _Part(statement, source, "\n".join(lines), frozenset(binds), frozenset(changes), frozenset(uses))
+    decorators = nodes[0].decorator_list if nodes and isinstance(nodes[0], syntax.Definition) else []
+    marks = [decorator for decorator in decorators if _FRAMEWORK.match(ast.unparse(decorator))]
+    lines = statement.code.split("\n")
+    for mark in reversed(marks):
+        del lines[mark.lineno - 1 : mark.end_lineno]
+    code = "\n".join(lines)
+    try:
+        return _Part(statement, source, code, syntax.parse(code).body if marks else nodes)
+    except SyntaxError:
+        raise unparsed("a decorator of the framework cannot be taken off") from None
+
+
+@lru_cache(maxsize=64)
+def _inherited(parent: str, source: int, function: str) -> list[_Part]:
+    return [_part(statement, source) for statement in find_statements(parent) if statement.name != function]
 
 
 def _is_noise(part: _Part) -> bool:
     """Prose that happens to parse, output, checks, and whatever is addressed to the framework."""
     if part.statement.name:
         return False
-    if not part.statement.nodes or {"__name__", "funsearch"} & (part.uses | part.binds):
+    if not part.nodes or {"__name__", "funsearch"} & (part.uses | part.binds):
         return True
-    match part.statement.nodes[0]:
+    match part.nodes[0]:
         case ast.ImportFrom(module=module):
             return (module or "").partition(".")[0] == "funsearch"
         case ast.Expr(value=ast.Call(func=called)):
-            return isinstance(called, ast.Name) and called.id in _READERS
+            return isinstance(called, ast.Name) and called.id in _CONSOLE
         case ast.Expr() | ast.AnnAssign(value=None) | ast.Assert() | ast.Return():
             return True
     return False
@@ -124,9 +143,9 @@ class _Selection:
         self.demos = _reaching([part for part in parts if part.source == 0], main)
         usable = [part for part in parts if part.statement.name or part not in self.demos]
         self.binders = _index((part, part.binds) for part in usable)
-        self.changers = _index((part, part.changes) for part in usable)
+        self.changers = _index((part, part.changes) for part in usable if part is not main)
         # Helpers that only print: `show(TABLE)` changes nothing.
-        self.displays = {p.statement.name for p in parts if p.uses & _READERS and not p.changes}
+        self.displays = {p.statement.name for p in parts if p.uses & _CONSOLE and not p.changes}
         self.rivals = {p.place for p in parts if version_of(p.statement.name, function) is not None}
         self.kept: set[_Part] = set()
         self.resolved = set(main.binds)
@@ -165,7 +184,7 @@ class _Selection:
 
     def _preference(self, part: _Part) -> tuple[int, bool, bool, bool, int]:
         position, after = self.order[part], self.order[part] > self.order[self.main]
-        corrected = after and bool(part.statement.name and part.statement.nodes)
+        corrected = after and bool(part.statement.name and part.nodes)
         own = part.place == self.main.place
         nearest = position if own or not after or corrected else -position
         return -part.source, corrected and part.place not in self.rivals, own, not after, nearest
@@ -173,7 +192,7 @@ class _Selection:
     def keep_state(self) -> None:
         """Attributes that the function keeps on itself, such as `f.calls = 0`, are no demonstration."""
         for part in sorted(self.demos, key=self.order.__getitem__):
-            match part.statement.nodes:
+            match part.nodes:
                 case [ast.Assign(targets=[ast.Attribute(value=ast.Name(id=owner))])]:
                     if owner in self.main.binds and part.place == self.main.place:
                         self.keep(part)
@@ -184,8 +203,8 @@ class _Selection:
         for part in list(self.order)[: self.order[self.main]]:
             unknown = any(not self.binders[name] and not hasattr(builtins, name) for name in part.uses)
             rival = any(version_of(name, self.function) is not None for name in part.binds | part.uses)
-            spare = part.binds & (for_demos | self.resolved) or part in self.demos or part.uses & _READERS
-            if part.place == self.main.place and part.statement.nodes and not (unknown or rival or spare):
+            spare = part.binds & (for_demos | self.resolved) or part in self.demos or part.uses & _CONSOLE
+            if part.place == self.main.place and part.nodes and not (unknown or rival or spare):
                 self.keep(part)
 
     def in_order(self) -> list[_Part]:
@@ -222,7 +241,7 @@ def assemble(
     parts = [_part(statement, 0) for statement in code]
     main = next(part for part in parts if part.statement is chosen)
     for source, parent in enumerate(reversed(parents), 1):
-        parts += [_part(s, source) for s in find_statements(parent) if s.name != function]
+        parts += _inherited(parent, source, function)
     selection = _Selection([part for part in parts if not _is_noise(part)], main, function)
     selection.keep(main)
     selection.keep_state()
@@ -234,8 +253,10 @@ def assemble(
     free = (name for n in count(1) if not selection.binders[name := f"_{function}_helper{n}"])
     defined = sorted({part.statement.name for part in selection.kept} - {chosen.name})
     names = {name: next(free) for name in defined if version_of(name, function) is not None}
-    source_text = _render(selection.in_order())
+    program = _render(selection.in_order())
     try:
-        return syntax.rename(source_text, names | {chosen.name: function})
+        program = syntax.rename(program, names | {chosen.name: function})
+        syntax.parse(program)
     except (SyntaxError, ValueError) as error:  # each statement parsed, but a comment between them may not
         raise unparsed(f"the program does not parse: {error}") from None
+    return program

@@ -59,13 +59,8 @@ def _versions(spec: Spec, ask: Ask) -> list[str]:
 
 def _next_header(spec: Spec, ask: Ask) -> str:
     version = len(ask.parents)
-    best = best_source(spec, ask)
+    best = ask.parents[-1].source if ask.parents else spec.seed
     header = syntax.header(best, spec.function)
     header = re.sub(rf"def\s+{re.escape(spec.function)}", f"def {spec.function}_v{version}", header, count=1)
     docstring = _docstring(spec, version, None) or "The first version."
     return f"{header}\n{syntax.quoted(docstring, syntax.body_indent(best, spec.function))}"
-
-
-def best_source(spec: Spec, ask: Ask) -> str:
-    """The program whose parameters and indentation the next version continues."""
-    return ask.parents[-1].source if ask.parents else spec.seed

@@ -46,15 +46,15 @@ class _Process:
         )
         self._supervisor = stack.enter_context(supervisor)  # leaving closes the pipe, then waits
 
-    def _last_lines(self, count: int) -> str:
+    def last_lines(self, count: int) -> str:
         size = os.fstat(self._log.fileno()).st_size
         tail = os.pread(self._log.fileno(), 8000, max(0, size - 8000)).decode(errors="replace")
         lines = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "\n", tail).splitlines()
-        lines = ["".join(filter(str.isprintable, line))[:300] for line in lines if line.strip()]
+        lines = ["".join(filter(str.isprintable, line))[:300] for line in lines if re.search(r"\w", line)]
         return "\n".join(lines[-count:])
 
     def failure(self) -> FunsearchError:
-        return FunsearchError(f"{self._name} stopped. Its last output:\n{self._last_lines(15)}")
+        return FunsearchError(f"{self._name} stopped. Its last output:\n{self.last_lines(15)}")
 
     def wait(self, notify: Notify | None = None, until: Callable[[], bool] = lambda: False) -> int | None:
         """Its exit status, or None as soon as `until` holds. There is no deadline: downloads take hours."""
@@ -63,7 +63,7 @@ class _Process:
             time.sleep(0.1)
             if notify and time.monotonic() - noticed >= _SECONDS_BETWEEN_NOTICES:
                 noticed = time.monotonic()
-                notify(f"Waiting for {self._name}: {self._last_lines(1)}")
+                notify(f"Waiting for {self._name}: {self.last_lines(1)}")
         return status
 
 
@@ -90,7 +90,10 @@ def serving(
         if process.wait(notify, until=lambda: _healthy(port, launch.health)) is not None:
             raise process.failure()
         if launch.server == "ollama":
-            _load_into_ollama(launch, notify)
+            try:
+                _load_into_ollama(launch, notify)
+            except FunsearchError as error:
+                raise FunsearchError(f"{error}\nThe server's last output:\n{process.last_lines(5)}") from None
 
         def wait() -> None:
             process.wait()

@@ -54,12 +54,9 @@ class Statement:
             return "it holds a NUL or half of a surrogate pair"
         except (RecursionError, MemoryError):
             return too_deep
-        level: list[ast.AST] = [tree]
-        for _ in range(MAX_NESTING):
-            level = [child for node in level for child in ast.iter_child_nodes(node)]
-            if not level:
-                return tree if tree.body else "not Python"
-        return too_deep
+        if _too_deep(tree):
+            return too_deep
+        return tree if tree.body else "not Python"
 
     @property
     def nodes(self) -> list[ast.stmt]:
@@ -70,6 +67,13 @@ class Statement:
         """The function or class that it defines, even if it does not parse."""
         found = self.code.startswith(("def", "class", "async", "@")) and _DEFINED.search(self.code)
         return found[1] if found else ""
+
+
+def _too_deep(tree: ast.Module) -> bool:
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_NESTING):
+        level = [child for node in level for child in syntax.children(node)]
+    return bool(level)
 
 
 class _Lexer:

@@ -6,13 +6,16 @@ import re
 import tokenize
 import warnings
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import accumulate
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_CLOSURES = (*_FUNCTIONS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_SCOPES = (*_CLOSURES, ast.ClassDef)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
+@lru_cache(maxsize=32)  # one program is looked at from several sides; no caller changes a tree
 def parse(source: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a model's bad escape sequence is no news for the user
@@ -23,14 +26,26 @@ def find_function(source: str, name: str) -> ast.FunctionDef:
     return [n for n in parse(source).body if isinstance(n, ast.FunctionDef) and n.name == name][-1]
 
 
+def children(node: ast.AST) -> list[ast.AST]:
+    """A faster `ast.iter_child_nodes`, which leaves out the contexts of names."""
+    found: list[ast.AST] = []
+    if type(node) is not ast.Name and type(node) is not ast.Constant:
+        for value in vars(node).values():
+            if type(value) is list:
+                found += [item for item in value if isinstance(item, ast.AST)]
+            elif isinstance(value, ast.AST):
+                found.append(value)
+    return found
+
+
 def in_scope(*nodes: ast.AST) -> Iterator[ast.AST]:
     """These nodes and all below them, without entering functions, classes or comprehensions."""
     stack = list(nodes)
     while stack:
         node = stack.pop()
         yield node
-        if not isinstance(node, _Function | _Comprehension | ast.ClassDef):
-            stack.extend(ast.iter_child_nodes(node))
+        if not isinstance(node, _SCOPES):
+            stack += children(node)
 
 
 def bound_names(*nodes: ast.AST) -> set[str]:
@@ -51,19 +66,25 @@ def bound_names(*nodes: ast.AST) -> set[str]:
 
 def global_names(root: ast.AST) -> Iterator[ast.Name]:
     """Every mention of a module-level name: a local variable of the same spelling is not one."""
-    stack: list[tuple[ast.AST, tuple[set[str], ...]]] = [(root, ())]
-    while stack:
-        node, scopes = stack.pop()
-        if isinstance(node, ast.Name) and not any(node.id in scope for scope in scopes):
-            yield node
-        children = list(ast.iter_child_nodes(node))
-        inner = (*scopes, bound_names(*children)) if isinstance(node, _Function | _Comprehension) else scopes
-        # Default values belong to the enclosing scope, as in `def f(x, TABLE=TABLE)`.
-        stack.extend((child, scopes if isinstance(child, ast.arguments) else inner) for child in children)
+    waiting: list[tuple[list[ast.AST], tuple[set[str], ...]]] = [([root], ())]
+    while waiting:
+        nodes, scopes = waiting.pop()
+        for node in in_scope(*nodes):
+            if isinstance(node, ast.Name) and not any(node.id in scope for scope in scopes):
+                yield node
+            elif isinstance(node, _SCOPES):
+                inner = children(node)
+                if isinstance(node, _FUNCTIONS):  # defaults lie outside, as in `def f(x, TABLE=TABLE)`
+                    waiting.append(([node.args], scopes))
+                local = (bound_names(*inner),) if isinstance(node, _CLOSURES) else ()
+                waiting.append(([n for n in inner if not isinstance(n, ast.arguments)], scopes + local))
 
 
 def rename(source: str, names: Mapping[str, str]) -> str:
     """Rename top-level functions and their uses. Strings, attributes and local variables stay."""
+    words = re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\b")
+    if len(words.findall(source)) == len(names):  # only their definitions, as is usual: no tree is needed
+        return words.sub(lambda word: names[word[0]], source)
     tree = parse(source)
     lines = [line.encode() for line in source.split("\n")]
     spots = [(n.lineno, n.col_offset, n.id, names[n.id]) for n in global_names(tree) if n.id in names]

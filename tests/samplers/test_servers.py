@@ -21,7 +21,8 @@ import http.server, json, os, signal, subprocess, sys
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 worker = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"], start_new_session=True)
 with open(sys.argv[0] + ".json", "w") as record:
-    json.dump({"argv": sys.argv[1:], "environment": dict(os.environ), "pids": [os.getpid(), worker.pid]}, record)
+    pids = [os.getpid(), worker.pid]
+    json.dump({"argv": sys.argv[1:], "environment": dict(os.environ), "pids": pids}, record)
 statuses = [200, 503, 503]
 
 class Handler(http.server.BaseHTTPRequestHandler):
