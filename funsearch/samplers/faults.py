@@ -15,7 +15,7 @@ _OVERFLOW = re.compile(
     r"context[_ ](?:length|size|window)|maximum model length|max_model_len|(?:prompt|input) is too long"
 )
 _FILTERED = re.compile(r"content[_ ](?:filter|policy|management)|moderation|flagged")
-_UNSUPPORTED = re.compile(r"unsupported|not supported|unrecognized|unknown (?:param|field)|invalid_request")
+_UNSUPPORTED = re.compile(r"(?:unsupported|unrecognized|unknown)[_ ](?:param|field|value|request argument)")
 _CONTEXT_SIZE = re.compile(r"(?:context (?:length|size|window)|model length|n_ctx)[ \"':(a-z]{1,14}(\d{3,8})")
 _PROMPT_SIZE = re.compile(
     r"(\d{1,8}) (?:in the messages|in your prompt|input tokens|of text input)|n_prompt_tokens\W+(\d{1,8})"
@@ -57,7 +57,7 @@ class Fault(Exception):
             return Kind.MISSING
         if 400 <= status < 500 and status not in (408, 409, 423, 424, 425, 429, 499):
             return Kind.REFUSED
-        return Kind.REFUSED if status == 200 and _UNSUPPORTED.search(self.details) else Kind.PASSING
+        return Kind.REFUSED if status in (200, 500) and _UNSUPPORTED.search(self.details) else Kind.PASSING
 
     @property
     def context_size(self) -> int | None:

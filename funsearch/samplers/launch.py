@@ -94,7 +94,7 @@ def _plan(server: str, model: str | None, port: int, context: int | None, gpus: 
         quiet = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_HOST_IP": "127.0.0.1"}
         return Launch(server, model, model, command, quiet, checked=checked)
     local = Path(model).exists()
-    name = re.sub(r"[^a-z0-9]+", "-", Path(model).resolve().name.lower())[:60].strip("-") if local else model
+    name = re.sub(r"[^a-z0-9]+", "-", Path(model).absolute().name.lower())[:60].strip("-") if local else model
     if server == "llama.cpp":
         source = ["--model" if local else "--hf-repo", model, "--alias", name]
         command = [program, *source, *address, "--ctx-size", str(context or _CONTEXT), "--jinja"]

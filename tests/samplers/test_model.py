@@ -205,6 +205,7 @@ def test_patience_ends_an_outage(sample):
     [
         ("top_k", error(400, "Unrecognized request argument supplied: top_k")),
         ("top_k", error(400, "Bad request")),
+        ("top_k", error(500, "Unsupported param: top_k")),
         ("seed", Response({"detail": [{"loc": ["body", "seed"], "input": {"top_p": 1}}]}, 422)),
         ("temperature", error(400, "Only the default is supported, as with top_p", param="temperature")),
         ("max_tokens", error(400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.")),
