@@ -1,0 +1,70 @@
+"""The command line: wiring and display only. Commands import what they need when they run."""
+
+import io
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from funsearch import __version__
+from funsearch.cli import assess, browse, evolve, project, serve
+from funsearch.cli.common import safe
+from funsearch.core import FunsearchError, UsageError
+
+app = typer.Typer(
+    name="funsearch",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _command in (
+    evolve.evolve,
+    assess.test,
+    assess.watch,
+    browse.export,
+    browse.runs,
+    browse.list_,
+    browse.show,
+    browse.lineage,
+    browse.diff,
+    browse.sql,
+    project.init,
+    serve.serve,
+    project.doctor,
+):
+    app.command(_command.__name__.rstrip("_"))(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"funsearch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _funsearch(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Evolve readable programs and test them out of distribution. Try: funsearch evolve sparse_maze"""
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # small arrays only; idle threads would spin
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="funsearch")
+    except FunsearchError as error:
+        print(f"Error: {safe(error)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -101,6 +101,11 @@ class Database:
         verb, marks = "replace" if replace else "insert", ", ".join("?" * len(row))
         return self.execute(f"{verb} into {table} ({', '.join(row)}) values ({marks})", list(row.values()))
 
+    def check(self) -> None:
+        """Refuse to build on a damaged file."""
+        if self.value("pragma quick_check(1)") != "ok":
+            raise FunsearchError(f"cannot use the database {self.path}: {_CAUSES[sqlite3.SQLITE_CORRUPT]}.")
+
     def has_writer(self) -> bool:
         """Whether some process is writing now."""
         try:
@@ -116,7 +121,9 @@ class Database:
 
     def _connect(self, mode: str) -> sqlite_utils.Database:
         uri = f"{self.path.resolve().as_uri()}?{mode}"
-        self._db = sqlite_utils.Database(sqlite3.connect(uri, uri=True), execute_plugins=False)
+        self._db = sqlite_utils.Database(
+            sqlite3.connect(uri, uri=True, check_same_thread=False), execute_plugins=False
+        )
         return self._db
 
     def _open_reader(self) -> None:

@@ -30,7 +30,9 @@ _JSON_COLUMNS = (
     "fitnesses",
     "details",
 )
-_RUNS = """select r.id, s.name spec, r.sampler, r.strategy, r.state, r.message, r.started, r.seconds,
+_RUNS = """select r.id, s.name spec, r.sampler, r.strategy, r.state, r.message, r.started,
+    max(r.seconds, coalesce((select elapsed from attempts where run = r.id order by id desc limit 1), 0))
+        as seconds,
     (select count(*) from attempts where run = r.id and sample > 0) samples,
     (select max(score) from attempts where run = r.id) best_score,
     r.settings, r.identity, r.inputs, r.isolation, r.version, r.spec spec_id, s.path, s.digest, s.options
@@ -73,6 +75,15 @@ def candidate(database: Database, id: int) -> Row:
     if row is None:
         raise FunsearchError(f"{database.path} has no candidate {id}")
     return decoded(row)
+
+
+def candidate_or_best(database: Database, id: int | str | None) -> Row:
+    """The candidate that an ID argument names; by default the latest run's best."""
+    if id is None:
+        return best(database, run(database)["id"])[0]
+    if not str(id).isdecimal() or len(str(id)) > 18:
+        raise UsageError(f"{id!r} is not a candidate's id; `funsearch list` shows them")
+    return candidate(database, int(id))
 
 
 def best(database: Database, run: int, count: int = 1) -> list[Row]:

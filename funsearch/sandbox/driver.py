@@ -1,39 +1,43 @@
 """How a program meets a task. The sandbox runs these classes, and exports carry their source."""
 
-import collections
-import inspect
-import types
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
+# Imports are local so that, in an export, they cannot collide with a program's own names.
 
 
 class Driver:
     """Plays one episode at a time with a policy that is a generator, or a function called at each step."""
 
+    _namers: ClassVar[dict[str, Callable[[Any], Any]]] = {}
+
     def __init__(self, policy: Callable[..., Any], names: Sequence[Any] | None = None) -> None:
+        import inspect
+
         self.policy = policy
         self.remembers = len(inspect.signature(policy).parameters) > 1
-        self.named = self.namer(names) if names else None
+        if names and str(names) not in self._namers:
+            self._namers[str(names)] = self._namer(names)
+        self.named = self._namers.get(str(names))
         self.reset()
 
     @staticmethod
-    def namer(names: Sequence[Any], made: dict[str, Any] = {}) -> Callable[[list[Any]], Any]:  # noqa: B006
+    def _namer(names: Sequence[Any]) -> Callable[[Any], Any]:
         """Turns a list into a named tuple. A name given as (name, count) takes that many entries."""
-        if str(names) not in made:
-            fields, parts, start = [], [], 0
-            for name in names:
-                name, count = (name, None) if isinstance(name, str) else name
-                fields.append(name)
-                parts.append(start if count is None else slice(start, start + count))
-                start += count or 1
-            make: Any = collections.namedtuple("Observation", fields)._make  # type: ignore[misc]
-            grouped = lambda values: make(map(tuple(values).__getitem__, parts))  # noqa: E731
-            made[str(names)] = make if start == len(fields) else grouped
-        return made[str(names)]  # type: ignore[no-any-return]
+        import collections
 
-    def reset(self) -> None:
+        fields, parts, start = [], [], 0
+        for entry in names:
+            name, count = (entry, None) if isinstance(entry, str) else entry
+            fields.append(name)
+            parts.append(start if count is None else slice(start, start + count))
+            start += count or 1
+        make: Callable[[Any], Any] = collections.namedtuple("Observation", fields)._make  # type: ignore[attr-defined]
+        if all(isinstance(part, int) for part in parts):
+            return make
+        return lambda values: make(map(tuple(values).__getitem__, parts))
+
+    def reset(self, env: Any = None) -> None:
         """Call this before each episode."""
         self.memory: dict[Any, Any] = {}
         self.generator: Any = None
@@ -42,10 +46,10 @@ class Driver:
     def act(self, observation: Any) -> Any:
         """The next action. Once the policy has nothing more to do, `done` is set and the action is None."""
         if self.named:
-            observation = self.named(observation if type(observation) is list else observation.tolist())
+            observation = self.named(observation.tolist() if hasattr(observation, "tolist") else observation)
         if self.generator is None:
             action = self.policy(observation, self.memory) if self.remembers else self.policy(observation)
-            if not isinstance(action, types.GeneratorType):
+            if not hasattr(action, "send"):
                 return action
             self.generator, observation = action, None
         try:
@@ -59,6 +63,8 @@ class MazeView:
     """The `env` that a planning program is given: a private copy of one maze, under the paper's names."""
 
     def __init__(self, walls: Any, hero: Sequence[int], goal: Sequence[int], max_steps: int) -> None:
+        import numpy as np
+
         self.env_height, self.env_width = walls.shape
         self.max_steps = int(max_steps)
         self.task = self.task_specific = self
@@ -77,7 +83,24 @@ class MazeView:
         return self._hero
 
     def _get_observation_dsl(self) -> Any:
+        import numpy as np
+
         row, column, direction = self._hero
         ahead = [((-1, 0), (0, 1), (1, 0), (0, -1))[(direction + turn) % 4] for turn in (0, -1, 1)]
         clear = [not self._state[4, row + down, column + across] for down, across in ahead]
         return np.array([*clear, (row, column) == self.marker_position], float)
+
+
+class Planner:
+    """Plays the plan that a program makes at the start of a maze."""
+
+    def __init__(self, get_action: Callable[[MazeView], Sequence[int]]) -> None:
+        self.get_action = get_action
+
+    def reset(self, env: Any) -> None:
+        """Call this after each `env.reset()`."""
+        self.plan = iter(self.get_action(MazeView(*(part[0] for part in env.unwrapped.maps()))))
+
+    def act(self, observation: Any) -> int | None:
+        """The next action, or None when the plan has run out."""
+        return next(self.plan, None)

@@ -80,6 +80,7 @@ def load_spec(
         function=function,
         evaluator=_name(evaluator),
         seed=join([evolved]),
+        seed_end=evolved.node.end_lineno or 0,
         preface=preface,
         system_prompt=system_prompt,
         prelude=join(prelude) + ("\n\n" + library if library else ""),

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,7 @@ class Spec:
     function: str  # the evolved function's name
     evaluator: str  # the name of the function under `@funsearch.run`
     seed: str
+    seed_end: int  # the seed's last line in the file
     preface: str  # what a model may see
     system_prompt: str
     prelude: str  # defined ahead of every candidate: no evaluator, no splits
@@ -60,6 +62,16 @@ class Spec:
             raise UsageError(f"{self.path.name} has no instance sizes: give `sized=` to @funsearch.run")
         split = self.run.sized(size)
         return split if split.first_seed is not None else split.but(first_seed=4_000_000)
+
+    def locate(self, error: str) -> str:
+        """An error of the seed program, with its line counted in the spec's file."""
+        if str(self.path) in error:
+            return error
+        line = re.match(r"line (\d+): ", error)
+        if not line:
+            return f"{self.path}: {error}"
+        number = self.seed_end - self.seed.count("\n") + int(line[1])
+        return f"{self.path}:{number}: {error[line.end() :]}"
 
     def judge(self, function: Callable[..., Any] | None = None) -> Callable[[Any], Any]:
         """The evaluator as a function of one input, calling `function` in place of the evolved one."""

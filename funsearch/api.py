@@ -1,0 +1,23 @@
+"""The functions behind the commands, for scripts and notebooks. Each returns what `--json` prints."""
+
+from funsearch.assess import test
+from funsearch.browse import diff, lineage, list_candidates, runs, show, sql
+from funsearch.export import export
+from funsearch.project import doctor, init
+from funsearch.search.evolve import evolve
+from funsearch.watch import watch
+
+__all__ = [
+    "diff",
+    "doctor",
+    "evolve",
+    "export",
+    "init",
+    "lineage",
+    "list_candidates",
+    "runs",
+    "show",
+    "sql",
+    "test",
+    "watch",
+]

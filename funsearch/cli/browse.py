@@ -1,0 +1,187 @@
+"""The commands that read the database."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from funsearch.cli.common import (
+    DEFAULT_DB,
+    Csv,
+    Db,
+    Json,
+    notify,
+    number,
+    print_code,
+    print_csv,
+    print_json,
+    print_table,
+    say,
+)
+from funsearch.cli.scores import print_splits
+
+Id = Annotated[str | None, Argument(metavar="[ID]", help="Default: the best of the latest run.")]
+_PAGE = 20
+
+
+def _print_rows(
+    rows: Sequence[Mapping[str, Any]], shown: Sequence[str], as_json: bool, as_csv: bool = False
+) -> None:
+    if as_json:
+        print_json(rows)
+    elif as_csv:
+        print_csv(list(rows[0] if rows else shown), (list(row.values()) for row in rows))
+    elif rows:
+        print_table(shown, ([row[name] for name in shown] for row in rows))
+    else:
+        notify("No rows.")
+
+
+def runs(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
+    """List the searches in the database."""
+    from funsearch import browse
+
+    shown = ["id", "spec", "sampler", "strategy", "state", "samples", "best_score", "started"]
+    _print_rows(browse.runs(db=db), shown, as_json)
+
+
+def list_(
+    run: Annotated[int | None, Option(help="Default: the latest.")] = None,
+    status: Annotated[str | None, Option(help="Only these, such as ok or timeout.")] = None,
+    origin: Annotated[str | None, Option(help="Only these: seed, model, mutator or tune.")] = None,
+    island: Annotated[int | None, Option(help="Only this island's.")] = None,
+    min_score: Annotated[float | None, Option(help="Only those with at least this fitness.")] = None,
+    contains: Annotated[str | None, Option(metavar="TEXT", help="Only programs that contain this.")] = None,
+    sort: Annotated[str, Option(help="score, id, newest, length, fuel or island.")] = "score",
+    limit: Annotated[
+        int | None, Option(min=0, help=f"Rows; 0 for all. Default: {_PAGE}; all in CSV or JSON.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+    as_csv: Csv = False,
+    as_json: Json = False,
+) -> None:
+    """List a run's candidates, best first."""
+    from funsearch import browse
+
+    most = _PAGE if limit is None and not (as_csv or as_json) else limit or None
+    filters = {
+        "status": status,
+        "origin": origin,
+        "island": island,
+        "min_score": min_score,
+        "contains": contains,
+    }
+    rows = browse.list_candidates(run, db=db, sort=sort, limit=most, **filters)
+    shown = ["id", "sample", "island", "sampler", "status", "score", "length", "duplicate_of", "error"]
+    if not (as_csv or as_json):
+        rows = [row | {"error": row["error"].partition("\n")[0][:60]} for row in rows]
+        shown = [name for name in shown if any(row[name] not in (None, "") for row in rows)]
+    _print_rows(rows, shown, as_json, as_csv)
+    if limit is None and len(rows) == most:
+        notify(f"These are the first {most}; --limit 0 lists all.")
+
+
+def show(
+    id: Id = None,
+    prompt: Annotated[bool, Option("--prompt", help="Also show the prompt.")] = False,
+    reply: Annotated[bool, Option("--reply", help="Also show the model's raw reply.")] = False,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Show a candidate: its program, origin, scores and error."""
+    from funsearch import browse
+
+    row = browse.show(id, db=db)
+    if as_json:
+        print_json(row)
+        return
+    fitness = f", fitness {number(row['score'])}" if row["status"] == "ok" else ""
+    say(f"Candidate {row['id']} of run {row['run']}: {row['status']}{fitness}", "bold")
+    facts = ("sampler", "sample", "island", "parents", "duplicate_of", "tokens", "fuel")
+    say(
+        ", ".join(f"{name.replace('_', ' ')} {row[name]}" for name in facts if row[name] not in (None, [])),
+        "dim",
+    )
+    if row["source"]:
+        say()
+        print_code(row["source"])
+    if row["splits"]:
+        say()
+        print_splits({"score [95% over instances]": row["splits"]}, failed=True)
+    texts = [
+        "error",
+        "feedback",
+        "output",
+        *["prompt"] * prompt,
+        *["reasoning", "reply"] * (reply or not row["source"]),
+    ]
+    for name in texts:
+        if row[name]:
+            say(f"\n{name.capitalize()}:", "bold")
+            say(row[name])
+
+
+def lineage(id: Id = None, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
+    """Trace a candidate back to the seed, through the best parent of each step."""
+    from funsearch import browse
+
+    _print_rows(
+        browse.lineage(id, db=db),
+        ["id", "sample", "island", "sampler", "score", "length", "parents"],
+        as_json,
+    )
+
+
+def diff(
+    a: Annotated[str, Argument(help="The first candidate's id.")],
+    b: Annotated[str, Argument(help="The second candidate's id.")],
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Show how two candidates' programs differ."""
+    from funsearch import browse
+
+    text = browse.diff(a, b, db=db)
+    if as_json:
+        print_json({"a": int(a), "b": int(b), "diff": text})
+    elif text:
+        print_code(text, "diff")
+    else:
+        notify("The programs are the same.")
+
+
+def sql(
+    query: Annotated[str, Argument(help="For example: select status, count(*) from candidates group by 1")],
+    db: Db = DEFAULT_DB,
+    as_csv: Csv = False,
+    as_json: Json = False,
+) -> None:
+    """Run a read-only SQL query."""
+    from funsearch import browse
+
+    rows = browse.sql(query, db=db)
+    _print_rows(rows, list(rows[0]) if rows else [], as_json, as_csv)
+
+
+def export(
+    id: Id = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Default: print it.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Write a policy as one Python file that needs no database."""
+    from funsearch.export import export
+
+    text = export(id, db=db, output=output)
+    if as_json:
+        print_json({"file": output, "source": text})
+    elif output:
+        notify(f"Wrote {output}.")
+    elif sys.stdout.isatty():
+        print_code(text)
+    else:
+        sys.stdout.buffer.write(text.encode())

@@ -1,0 +1,125 @@
+"""Options that several commands share, and output in which untrusted text stays text."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from funsearch.core import UsageError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+DEFAULT_DB = Path("funsearch.db")
+Db = Annotated[Path, typer.Option("--db", metavar="FILE", help="The database.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+SpecName = Annotated[str, typer.Argument(metavar="SPEC", help="A spec file, or a bundled spec's name.")]
+PolicyName = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[POLICY]", help="A .py file or an id. Default: the best of the spec's latest run."
+    ),
+]
+Options = Annotated[
+    list[str] | None, typer.Option("--option", metavar="NAME=VALUE", help="An option that the spec reads.")
+]
+Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Sandboxes at once. Default: the cores.")]
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    """Text with its escape codes and direction overrides made visible instead of obeyed."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+@functools.cache
+def console(*, stderr: bool = False) -> Console:
+    """Never reads markup. Away from a terminal it never wraps, so that nothing is cut from a log."""
+    from rich.console import Console
+
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, highlight=False, emoji=False, width=None if terminal else 10_000
+    )
+
+
+def say(text: object = "", style: str | None = None) -> None:
+    console().print(safe(text), style=style, soft_wrap=True)
+
+
+def notify(message: str) -> None:
+    console(stderr=True).print(safe(message), style="yellow" if message.startswith("Warning") else None)
+
+
+def print_code(text: str, language: str = "python") -> None:
+    if not sys.stdout.isatty():
+        print(safe(text).rstrip("\n"))
+        return
+    from rich.syntax import Syntax
+
+    console().print(Syntax(safe(text).rstrip("\n"), language, theme="ansi_dark", word_wrap=True))
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(_jsonable(document), indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], caption: str | None = None) -> None:
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = [Column(safe(header), overflow="fold") for header in headers]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*(safe(number(cell)) for cell in row))
+    console().print(table)
+    if caption:
+        say(caption, "dim")
+
+
+def print_csv(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    import csv
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerows([csv_cell(cell) for cell in row] for row in [headers, *rows])
+
+
+def csv_cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if not isinstance(value, str):
+        return _jsonable(value) if isinstance(value, bytes) else value
+    formula = value.startswith(("\t", "\r")) or value.lstrip().startswith(("=", "+", "-", "@"))
+    return "'" * formula + safe(value)
+
+
+def number(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else f"{len(value):,} bytes" if isinstance(value, bytes) else str(value)
+
+
+def pairs(items: Sequence[str] | None, flag: str = "--option") -> dict[str, str]:
+    for item in items or ():
+        if "=" not in item:
+            raise UsageError(f"{flag} takes NAME=VALUE, not {item!r}")
+    return {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in items or ())}
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _jsonable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value.hex() if isinstance(value, bytes) else str(value) if isinstance(value, Path) else value

@@ -1,0 +1,141 @@
+"""`funsearch evolve`."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from funsearch.cli.common import (
+    DEFAULT_DB,
+    Db,
+    Json,
+    Options,
+    Workers,
+    notify,
+    pairs,
+    print_code,
+    print_json,
+    say,
+)
+from funsearch.cli.scores import print_splits
+
+
+def evolve(
+    spec: Annotated[
+        str | None, Argument(metavar="SPEC", help="A spec file, or a bundled spec's name.")
+    ] = None,
+    inputs: Annotated[str | None, Argument(help="A plain spec's inputs: 8, or 8,9, or a .json file.")] = None,
+    samples: Annotated[int | None, Option(help="End when the run has this many samples.")] = None,
+    time: Annotated[
+        float | None, Option(metavar="SECONDS", help="End when the run has taken this long.")
+    ] = None,
+    target: Annotated[float | None, Option(help="End when the training fitness reaches this.")] = None,
+    tokens: Annotated[int | None, Option(help="Request no more once this many tokens are spent.")] = None,
+    cost: Annotated[float | None, Option(help="Request no more once this much money is spent.")] = None,
+    base_url: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            help="An OpenAI-compatible endpoint. Default: FUNSEARCH_BASE_URL or OPENAI_BASE_URL.",
+        ),
+    ] = None,
+    serve: Annotated[bool, Option("--serve", help="Start a local model server for this run.")] = False,
+    model: Annotated[str | None, Option(help="Default: the one that the endpoint serves.")] = None,
+    mode: Annotated[str | None, Option(metavar="chat|completion", help="Default: chat.")] = None,
+    temperature: Annotated[float | None, Option(help="The model's. Default: as recommended for it.")] = None,
+    max_tokens: Annotated[int | None, Option(help="The longest reply.")] = None,
+    input_price: Annotated[float | None, Option(help="Of a million prompt tokens, for --cost.")] = None,
+    output_price: Annotated[float | None, Option(help="Of a million reply tokens, for --cost.")] = None,
+    patience: Annotated[
+        float | None, Option(metavar="SECONDS", help="Outage to sit out. Default: 600.")
+    ] = None,
+    request_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For one reply. Default: 600.")
+    ] = None,
+    concurrency: Annotated[int | None, Option(help="Requests in flight. Default: 8.")] = None,
+    workers: Workers = None,
+    strategy: Annotated[str | None, Option(help="How parents are chosen. Default: funsearch.")] = None,
+    islands: Annotated[
+        int | None, Option(help="Default: 10, or what the spec chooses for the mutator.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Of the search. Default: 0.")] = None,
+    set_: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any search setting, such as reset_period."),
+    ] = None,
+    option: Options = None,
+    baseline: Annotated[str | None, Option(metavar="METHOD|none", help="What to train alongside.")] = None,
+    no_test: Annotated[bool, Option("--no-test", help="Touch no split but train.")] = False,
+    new: Annotated[bool, Option("--new", help="Start another run instead of resuming.")] = False,
+    replay: Annotated[int | None, Option(metavar="RUN", help="Repeat a run from its stored replies.")] = None,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Evolve a spec's program, then test the best one. Repeat the command to resume."""
+    flags = dict(locals())
+    from funsearch.cli.live import displaying
+    from funsearch.search.evolve import evolve
+    from funsearch.search.progress import Progress
+    from funsearch.search.settings import parse_settings
+
+    for name in ("set_", "option", "no_test", "as_json"):
+        del flags[name]
+    flags = parse_settings(pairs(set_, "--set")) | {
+        name: value for name, value in flags.items() if value is not None
+    }
+    progress = Progress()
+    try:
+        with displaying(progress):
+            result = evolve(
+                **flags, options=pairs(option), test=not no_test, notify=notify, progress=progress
+            )
+    except KeyboardInterrupt:
+        if progress.run:
+            notify(f"Run {progress.run} has {progress.samples:,} samples. Repeat the command to resume.")
+        raise
+    if as_json:
+        print_json(result)
+    else:
+        _print_result(result, spec or result["spec"], db)
+
+
+def _print_result(result: Mapping[str, Any], spec: str, db: Path) -> None:
+    best = result["best"]
+    maker = {
+        "seed": "the seed program",
+        "mutator": "made by the built-in mutator",
+        "tune": "constants tuned by CMA-ES",
+    }
+    how = maker.get(best["origin"], f"made by {best['sampler']}")
+    say(
+        f"\nBest of run {result['run']}: candidate {best['id']}, {how}, fitness {best['score']:.6g}\n", "bold"
+    )
+    print_code(best["source"])
+    say()
+    print_splits({f"program ({result['sampler']})": result["splits"]})
+    say("In brackets: the program's 95% interval over instances.", "dim")
+    where = "" if db == DEFAULT_DB else f" --db {shlex.quote(str(db))}"
+    say("\nNext:", "bold")
+    for command in (
+        f"export {best['id']} -o policy.py",
+        f"test {shlex.quote(spec)} --top 5",
+        f"lineage {best['id']}",
+        "report -o run.html",
+    ):
+        say(f"  {_program()} {command}{where}")
+
+
+def _program() -> str:
+    """How to call us again: `make evolve` runs a virtual environment that the user has not activated."""
+    import shutil
+
+    called = Path(sys.argv[0])
+    if called.name != "funsearch":
+        return shlex.join(
+            [sys.executable, *(["-m", "funsearch"] if called.name == "__main__.py" else [str(called)])]
+        )
+    found = shutil.which("funsearch")
+    return "funsearch" if found and called.samefile(found) else shlex.quote(str(called))

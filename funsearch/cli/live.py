@@ -1,0 +1,100 @@
+"""What a search shows while it runs: a live panel in a terminal, plain lines elsewhere."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from funsearch.cli.common import console, notify, safe
+from funsearch.search.progress import Progress
+
+_BARS = "▁▂▃▄▅▆▇█"
+_WIDTH = 32
+_SHOWN_ISLANDS = 12
+
+
+@contextlib.contextmanager
+def displaying(progress: Progress) -> Iterator[None]:
+    if sys.stderr.isatty():
+        with Live(console=console(stderr=True), get_renderable=lambda: _panel(progress), transient=True):
+            yield
+    else:
+        done = threading.Event()
+        thread = threading.Thread(target=_print_lines, args=(progress, done), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+    if progress.run:
+        notify(_line(progress))
+
+
+def _print_lines(progress: Progress, done: threading.Event) -> None:
+    while not done.wait(min(60, 5 + progress.seconds / 20)):  # a week's log stays small
+        if progress.run:
+            searching = progress.phase == "searching"
+            parts = [
+                _line(progress) if searching else progress.phase,
+                progress.baseline and progress.baseline(),
+            ]
+            notify("; ".join(filter(None, parts)))
+
+
+def _line(progress: Progress) -> str:
+    best = f"best fitness {progress.best.score:.6g}" if progress.best else ""
+    return f"run {progress.run} ({progress.sampler}): {_pace(progress)}; {best}; {_outcomes(progress)}"
+
+
+def _pace(progress: Progress) -> str:
+    total = f"/{progress.budget.samples:,}" if progress.budget.samples is not None else ""
+    spent = f", {progress.tokens:,} tokens" * bool(progress.tokens) + f", cost {progress.cost:.4g}" * bool(
+        progress.cost
+    )
+    return f"{progress.samples:,}{total} samples in {progress.seconds:,.0f} s, {progress.rate:.3g}/s{spent}"
+
+
+def _outcomes(progress: Progress) -> str:
+    counts = [f"{count:,} {status}" for status, count in progress.statuses.items() if count]
+    return (", ".join(counts) or "no samples") + f" ({progress.duplicates:,} duplicates)" * bool(
+        progress.duplicates
+    )
+
+
+def _sparkline(progress: Progress) -> str:
+    gains = list(progress.gains)
+    low, high = gains[0][1] / 2, gains[-1][1] / 2  # halves, so that no difference overflows
+    moments = (progress.samples * i / (_WIDTH - 1) for i in range(_WIDTH))
+    bests = (max(score for sample, score in gains if sample <= moment) / 2 for moment in moments)
+    return "".join(_BARS[round((best - low) / (high - low or 1) * (len(_BARS) - 1))] for best in bests)
+
+
+def _panel(progress: Progress) -> RenderableType:
+    if not progress.run or progress.best is None:
+        return Text(f"{progress.phase}...", "dim")
+    budget, islands = progress.budget, progress.islands
+    used = [(progress.samples, budget.samples), (progress.seconds, budget.time)]
+    used += [(progress.tokens, budget.tokens), (progress.cost, budget.cost)]
+    bar = Table.grid(padding=(0, 1))
+    share = max((spent / limit for spent, limit in used if limit), default=0)
+    bar.add_row(ProgressBar(1, share, width=_WIDTH), _pace(progress))
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_row("progress", bar)
+    best = f" {progress.best.score:.6g} (candidate {progress.best.id})"
+    grid.add_row("best fitness", Text.assemble((_sparkline(progress), "green"), best))
+    more = " ..." * (len(islands) > _SHOWN_ISLANDS)
+    grid.add_row("islands", "  ".join(f"{each.score:.4g}" for each in islands[:_SHOWN_ISLANDS]) + more)
+    grid.add_row("outcomes", _outcomes(progress))
+    if progress.baseline:
+        grid.add_row("baseline", safe(progress.baseline()))
+    return Group(
+        Text(safe(f"Run {progress.run}, sampler {progress.sampler}: {progress.phase}"), "bold"), grid
+    )

@@ -1,0 +1,92 @@
+"""A run's tally, which budgets and displays read."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from funsearch.core import Candidate, Status
+from funsearch.search.islands import merit
+from funsearch.search.settings import Budget
+
+_UNUSABLE_STREAKS = (10, 100, 1_000, 10_000)
+_DUPLICATE_STREAKS = (50, 500, 5_000)
+
+
+@dataclass
+class Progress:
+    phase: str = "starting"
+    run: int = 0
+    sampler: str = ""
+    budget: Budget = field(default_factory=Budget)
+    samples: int = 0
+    duplicates: int = 0
+    statuses: Counter[Status] = field(default_factory=lambda: Counter(dict.fromkeys(Status, 0)))
+    best: Candidate | None = None
+    gains: list[tuple[int, float]] = field(default_factory=list)  # samples so far, and the new best fitness
+    islands: Sequence[Candidate] = ()
+    tokens: int = 0
+    cost: float = 0.0
+    baseline: Callable[[], str] | None = None  # how the network alongside is doing
+    _earlier: tuple[int, float] = (0, 0.0)  # samples and seconds before this command
+    _started: float = field(default_factory=time.monotonic)
+    _stopped: float | None = None
+    _unusable: int = 0
+    _repeated: int = 0
+
+    def start(self, earlier_seconds: float) -> None:
+        self.phase, self._earlier, self._started = (
+            "searching",
+            (self.samples, earlier_seconds),
+            time.monotonic(),
+        )
+
+    def stop(self) -> None:
+        self._stopped = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        """Spent searching, over the whole run."""
+        return self._earlier[1] + (self._stopped or time.monotonic()) - self._started
+
+    @property
+    def rate(self) -> float:
+        return (self.samples - self._earlier[0]) / max(self.seconds - self._earlier[1], 1e-3)
+
+    def count(self, candidate: Candidate) -> str | None:
+        """Add a candidate. Returns a warning if a model has stopped being of use."""
+        if candidate.sample:
+            self.samples += 1
+            self.statuses[candidate.status] += 1
+            self.duplicates += candidate.duplicate_of is not None
+        if candidate.score is not None:
+            if not self.gains or candidate.score > self.gains[-1][1]:
+                self.gains.append((self.samples, candidate.score))
+            self.best = max(self.best or candidate, candidate, key=merit)
+        if candidate.origin != "model":
+            return None
+        self._unusable = 0 if candidate.score is not None else self._unusable + 1
+        self._repeated = self._repeated + 1 if candidate.duplicate_of else 0
+        if self._unusable in _UNUSABLE_STREAKS:
+            return (
+                f"Warning: the last {self._unusable} replies were all unusable. The latest was"
+                f" {candidate.status}: {candidate.error[:200]}. See `funsearch show {candidate.id} --reply`."
+            )
+        if self._repeated in _DUPLICATE_STREAKS:
+            return f"Warning: the last {self._repeated} replies were duplicates. Try a higher --temperature."
+        return None
+
+    def reached(self) -> str | None:
+        """The budget that ends the run at once, if any."""
+        budget = self.budget
+        if budget.target is not None and self.gains and self.gains[-1][1] >= budget.target:
+            return "target"
+        if budget.samples is not None and self.samples >= budget.samples:
+            return "samples"
+        return "time" if budget.time is not None and self.seconds >= budget.time else None
+
+    def spent(self) -> str | None:
+        """The budget that allows no further request, if any. Replies already paid for are still evaluated."""
+        if self.budget.tokens is not None and self.tokens >= self.budget.tokens:
+            return "tokens"
+        return "cost" if self.budget.cost is not None and self.cost >= self.budget.cost else None

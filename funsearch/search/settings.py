@@ -1,0 +1,99 @@
+"""How a search selects (`Settings`) and when it ends (`Budget`)."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from funsearch.core import UsageError, unknown
+from funsearch.spec.model import Spec
+
+MODEL_SAMPLES = 200
+MUTATOR_SAMPLES = 1_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    strategy: str = "funsearch"
+    seed: int = 0
+    islands: int = 10
+    functions_per_prompt: int = 2
+    samples_per_prompt: int = 4
+    cluster_temperature: float = 0.1  # of the choice among an island's clusters
+    temperature_period: int = 30_000  # programs on an island, over which the temperature falls to 0
+    reset_period: int = 400  # samples between resets of the worse half of the islands
+    tune_every: int = 0  # samples between tunings of a good program's constants; 0 for none
+    concurrency: int = 8  # requests in flight; for the mutator, how many samples selection lags behind
+
+    def __post_init__(self) -> None:
+        _check(self, may_be_zero=("seed", "tune_every"))
+        for name in ("islands", "functions_per_prompt", "samples_per_prompt", "concurrency"):
+            if getattr(self, name) > 10_000:
+                raise UsageError(f"{name} may be at most 10,000")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Totals for the whole run, however often it is resumed. It ends at the first that is reached."""
+
+    samples: int | None = None
+    time: float | None = None  # seconds
+    target: float | None = None  # a training fitness
+    tokens: int | None = None
+    cost: float | None = None
+
+    def __post_init__(self) -> None:
+        _check(self, may_be_zero=("samples",), any_sign=("target",))
+
+
+def _check(values: Settings | Budget, may_be_zero: tuple[str, ...], any_sign: tuple[str, ...] = ()) -> None:
+    for field in dataclasses.fields(values):
+        name, value = field.name, getattr(values, field.name)
+        if field.type is str or (value is None and field.default is None):
+            continue
+        whole = field.type in (int, int | None)
+        if type(value) not in ((int,) if whole else (int, float)) or not -math.inf < value < math.inf:
+            raise UsageError(f"{name} must be a {'whole' if whole else 'finite'} number, not {value!r}")
+        if name not in any_sign and (value < 0 or (value == 0 and name not in may_be_zero) or value >= 2**63):
+            raise UsageError(
+                f"{name} must be {'0 or more' if name in may_be_zero else 'above 0'}, not {value!r}"
+            )
+
+
+def resolve(spec: Spec, given: Mapping[str, Any], *, mutator: bool) -> tuple[Settings, Budget]:
+    """What the user gave, over the spec's choices for the mutator, over the defaults."""
+    setting_names, budget_names = (
+        [field.name for field in dataclasses.fields(kind)] for kind in (Settings, Budget)
+    )
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in [*spec.run.search, *given]:
+        if name not in setting_names + budget_names:
+            raise UsageError(unknown("search setting", name, setting_names + budget_names))
+    if mutator:
+        defaults = {"samples": MUTATOR_SAMPLES, **spec.run.search}
+    else:
+        defaults = {"samples": MODEL_SAMPLES, "tune_every": spec.run.search.get("tune_every", 0)}
+    if given.keys() & ({"time"} if mutator else {"time", "tokens", "cost"}):
+        del defaults["samples"]  # the run has an end already
+    values = defaults | given
+    return (
+        Settings(**{name: values[name] for name in setting_names if name in values}),
+        Budget(**{name: values[name] for name in budget_names if name in values}),
+    )
+
+
+def parse_settings(texts: Mapping[str, str]) -> dict[str, Any]:
+    """Settings given as text, as `--set` takes them."""
+    kinds = {field.name: field.type for field in dataclasses.fields(Settings)}
+    values = {}
+    for name, text in texts.items():
+        if name not in kinds:
+            raise UsageError(unknown("search setting", name, kinds))
+        try:
+            values[name] = kinds[name](text)  # type: ignore[operator]
+        except ValueError:
+            raise UsageError(
+                f"{name} must be a {'whole ' * (kinds[name] is int)}number, not {text!r}"
+            ) from None
+    return values

@@ -1,0 +1,29 @@
+"""What the loop needs of a strategy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from funsearch.core import Ask, Candidate
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that a strategy did on its own account, such as resetting islands."""
+
+    kind: str
+    message: str
+    data: Mapping[str, Any]
+
+
+class Strategy(Protocol):
+    """Its state follows from its seed and the candidates it was told of, which is how runs resume."""
+
+    def ask(self, samples: range) -> Sequence[Ask]:
+        """One `Ask` for each of these sample numbers. It changes no state."""
+
+    def tell(self, candidate: Candidate) -> Sequence[Event]:
+        """Learn of a seed or a sample, failed ones too."""
+
+    def bests(self) -> Sequence[Candidate]:
+        """Each island's best program."""

@@ -1,0 +1,131 @@
+"""What POLICY names: a file, a stored candidate, a trained policy, or by default a spec's best program."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from funsearch.core import FunsearchError, Notify, Policy, UsageError
+from funsearch.islands_db import Database, Row, queries
+from funsearch.spec.inputs import parse_inputs
+from funsearch.spec.loader import describe_error, find_spec, load_spec
+from funsearch.spec.model import Inputs, Spec
+from funsearch.spec.outline import outline
+from funsearch.spec.source import read_source
+
+ADAPTER_MARK = "# Below: only the Gymnasium adapter. `funsearch test` stops reading here."
+
+
+@dataclass(frozen=True)
+class Subject:
+    id: int | str | None  # None for a file
+    label: str
+    sampler: str  # what made it
+    source: str | None = None  # a program, which runs in the sandbox
+    network: Policy | None = None
+
+
+def is_trained(policy: object) -> bool:
+    return bool(re.fullmatch(r"t\d{1,18}", str(policy)))
+
+
+def stored_program(row: Row) -> Subject:
+    if row["source"] is None:
+        raise FunsearchError(f"candidate {row['id']} has no program: {row['error']}")
+    return Subject(row["id"], f"candidate {row['id']}", row["sampler"], row["source"])
+
+
+def describe_inputs(inputs: Inputs | None, given: object) -> str | None:
+    """Inputs as a run stores them: as text that `read_inputs` takes back, if there is any."""
+    if inputs is None:
+        return None
+    try:
+        if repr(ast.literal_eval(text := repr(list(inputs)))) == text:
+            return text
+    except (ValueError, SyntaxError, RecursionError, MemoryError):
+        pass
+    return json.dumps(str(Path(given).resolve())) if isinstance(given, str | Path) else None
+
+
+def read_inputs(stored: str | None) -> Inputs | None:
+    if stored is None:
+        return None
+    return list(ast.literal_eval(stored)) if stored.startswith("[") else parse_inputs(json.loads(stored))
+
+
+def as_inputs(given: str | Path | Inputs | None) -> Inputs | None:
+    return parse_inputs(str(given)) if isinstance(given, str | Path) else given
+
+
+def find(
+    name: str | Path,
+    policy: int | str | Path | None,
+    db: str | Path,
+    notify: Notify,
+    *,
+    top: int = 1,
+    options: Mapping[str, str] | None = None,
+) -> tuple[Spec, list[Subject]]:
+    """The spec and the policies to test on it. A stored program brings its run's inputs and options."""
+    path = find_spec(name)
+    if policy is not None and top > 1:
+        raise UsageError("--top compares a run's best programs, so it takes no POLICY")
+    if policy is not None and not re.fullmatch(r"t?\d{1,18}", str(policy)):
+        spec = load_spec(path, options=options)
+        return spec, [Subject(None, str(policy), "file", read_policy(spec, Path(policy)))]
+    with Database(db) as database:
+        if is_trained(policy):
+            from funsearch.training import load_policy
+
+            network = load_policy(database, str(policy))
+            subject = Subject(str(policy), f"policy {policy}", "training", network=network)
+            return load_spec(path, options=options), [subject]
+        if policy is None:
+            run = _latest_run(database, path, options)
+            rows = queries.best(database, run["id"], top)
+        else:
+            rows = [queries.candidate(database, int(str(policy)))]
+            run = queries.run(database, rows[0]["run"])
+    own = run["spec"] == path.stem
+    inputs = read_inputs(run["inputs"]) if own else None
+    spec = load_spec(path, inputs, options=(run["options"] if own else {}) | dict(options or {}))
+    if spec.digest != run["digest"]:
+        notify(f"Run {run['id']} used {'another version of this spec' if own else run['spec']}.")
+    return spec, [stored_program(row) for row in rows]
+
+
+def _latest_run(database: Database, path: Path, options: Mapping[str, Any] | None) -> Row:
+    runs = [run for run in queries.runs(database, path.stem) if run["best_score"] is not None]
+    if not runs:
+        raise FunsearchError(
+            f"{database.path} has no run of {path.stem}: run `funsearch evolve`, or name a POLICY"
+        )
+    return max(runs, key=lambda run: (run["path"] == str(path), run["options"] == options, run["id"]))
+
+
+def read_policy(spec: Spec, path: Path) -> str:
+    """A file's program. What it repeats of the spec, as an export does, is defined already, so blanked."""
+    text = read_source(path).partition(ADAPTER_MARK)[0]
+    try:
+        statements = outline(text, str(path))
+    except SyntaxError as error:
+        raise FunsearchError(describe_error(error, path)) from None
+    if not any(spec.function in each.binds for each in statements):
+        raise FunsearchError(
+            f"{path}:1: it defines no function `{spec.function}`, which {spec.path.name} calls"
+        )
+    known = {ast.unparse(each.node) for source in (spec.text, spec.prelude) for each in outline(source)}
+    lines: list[str] = []
+    for each in statements:
+        repeated = (
+            len(each.nodes) == 1 and ast.unparse(each.node) in known and spec.function not in each.binds
+        )
+        own = [] if repeated or "funsearch" in each.imports else each.text.split("\n")[:-1]
+        padding = (
+            (each.nodes[-1].end_lineno or 0) - len(lines) - len(own)
+        )  # so that errors name the right line
+        lines += [""] * padding + own
+    return "\n".join(lines) + "\n"
