@@ -2,12 +2,16 @@
 
 from funsearch.assess import test
 from funsearch.browse import diff, lineage, list_candidates, runs, show, sql
+from funsearch.compare import compare
 from funsearch.export import export
 from funsearch.project import doctor, init
+from funsearch.reproduce import reproduce
 from funsearch.search.evolve import evolve
+from funsearch.training import train
 from funsearch.watch import watch
 
 __all__ = [
+    "compare",
     "diff",
     "doctor",
     "evolve",
@@ -15,9 +19,11 @@ __all__ = [
     "init",
     "lineage",
     "list_candidates",
+    "reproduce",
     "runs",
     "show",
     "sql",
     "test",
+    "train",
     "watch",
 ]

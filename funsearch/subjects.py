@@ -75,7 +75,7 @@ def find(
         raise UsageError("--top compares a run's best programs, so it takes no POLICY")
     if policy is not None and not re.fullmatch(r"t?\d{1,18}", str(policy)):
         spec = load_spec(path, options=options)
-        return spec, [Subject(None, str(policy), "file", read_policy(spec, Path(policy)))]
+        return spec, [Subject(None, str(policy), "file", read_policy(spec, Path(str(policy))))]
     with Database(db) as database:
         if is_trained(policy):
             from funsearch.training import load_policy

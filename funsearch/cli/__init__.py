@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from funsearch import __version__
-from funsearch.cli import assess, browse, evolve, project, serve
+from funsearch.cli import assess, browse, compare, evolve, project, reproduce, serve, train
 from funsearch.cli.common import safe
 from funsearch.core import FunsearchError, UsageError
 
@@ -25,6 +25,9 @@ for _command in (
     evolve.evolve,
     assess.test,
     assess.watch,
+    train.train,
+    compare.compare,
+    reproduce.reproduce,
     browse.export,
     browse.runs,
     browse.list_,

@@ -66,6 +66,7 @@ class _GymWorld(World):
                 self._envs.append(stack.enter_context(env))
             self._open = stack.pop_all()
         self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.render_modes = env.metadata.get("render_modes", ())
         if env.has_wrapper_attr("observation_names"):
             self.observation_names = env.get_wrapper_attr("observation_names")
         self._actions = batch_space(self.action_space, episodes)

@@ -35,6 +35,14 @@ def _picks(seed: int | None, choices: int) -> Iterator[int]:
         yield from generator.integers(choices, size=256).tolist()
 
 
+def _maps(world: World, started: bool) -> Any:
+    if not hasattr(world, "maps"):
+        raise ValueError("only the mazes have a map to plan on")
+    if not started:
+        raise ResetNeeded("call reset() before maps()")
+    return world.maps()
+
+
 class SingleEnv(gymnasium.Env[Any, Any]):
     """A world with one slot. `reset(options={"instance": ...})` starts from an explicit instance."""
 
@@ -73,6 +81,10 @@ class SingleEnv(gymnasium.Env[Any, Any]):
             raise ResetNeeded("call reset() before render()")
         return self.render_mode and self.world.render(0, self.render_mode)
 
+    def maps(self) -> Any:
+        """As `BatchEnv.maps`, for a batch of one."""
+        return _maps(self.world, self._started)
+
     def _info(self) -> Info:
         return {key: values[0].tolist() for key, values in self.world.info().items()}
 
@@ -100,6 +112,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         self.metadata = _METADATA | {"autoreset_mode": mode}
         self._same_step, self._next_step = mode is AutoresetMode.SAME_STEP, mode is AutoresetMode.NEXT_STEP
         self.world = _make_world(world, self.num_envs, options)
+        self.render_modes = self.world.render_modes
         self.single_observation_space = self.world.observation_space
         self.single_action_space = self.world.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -166,13 +179,9 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
             return None
         return tuple(self.world.render(slot, self.render_mode) for slot in range(self.num_envs))
 
-    def maps(self) -> tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    def maps(self) -> Any:
         """In a maze: `walls[N, H, W]`, `hero[N, 3]`, `goal[N, 2]` and `max_steps[N]`, for planning."""
-        if not hasattr(self.world, "maps"):
-            raise ValueError("only the mazes have a map to plan on")
-        if not self._started:
-            raise ResetNeeded("call reset() before maps()")
-        return self.world.maps()  # type: ignore[no-any-return]
+        return _maps(self.world, self._started)
 
     def close_extras(self, **kwargs: Any) -> None:
         self.world.close()

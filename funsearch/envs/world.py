@@ -20,6 +20,7 @@ class World(ABC):
     observation_space: Space[Any]
     action_space: Space[Any]
     observation_names: tuple[Any, ...] | None = None
+    render_modes: Sequence[str] = ("ansi", "rgb_array")
 
     def __init__(self, episodes: int) -> None:
         self.episodes = episodes

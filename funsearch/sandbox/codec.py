@@ -16,6 +16,7 @@ HEADER = struct.Struct("<I")
 
 _NUMERIC = re.compile(r"[<>|][biufc]\d{1,2}|[<>]U\d{1,6}")
 _BIG_INT = 127
+_BASES: tuple[Any, ...] = (tuple, int, float, str, list, dict)
 
 
 class NotData(ValueError):
@@ -41,7 +42,7 @@ _BUILDERS: tuple[Callable[[list[Any]], Any], ...] = (
 _TUPLE, _SET, _FROZENSET, _DEQUE, _COMPLEX, _ARRAY, _SCALAR = (
     msgpack.ExtType(code, b"") for code in range(len(_BUILDERS))
 )
-_COLLECTIONS = {tuple: _TUPLE, set: _SET, frozenset: _FROZENSET, deque: _DEQUE}
+_COLLECTIONS: dict[type, Any] = {tuple: _TUPLE, set: _SET, frozenset: _FROZENSET, deque: _DEQUE}
 
 
 class _Marker:
@@ -74,9 +75,9 @@ def _exact(value: Any) -> Any:
 def _lenient(value: Any) -> Any:
     """As `_exact`, but a subclass (a named tuple, an IntEnum, a Counter) counts as its base."""
     if not isinstance(value, np.generic):
-        for base in (tuple, int, float, str, list, dict):
+        for base in _BASES:
             if isinstance(value, base) and type(value) is not base:
-                return _exact(tuple(value)) if base is tuple else base(value)
+                return _exact(base(value)) if base is tuple else base(value)
     return list(value) if isinstance(value, range) else _exact(value)
 
 
@@ -118,6 +119,11 @@ def decode(body: bytes | bytearray | memoryview) -> Any:
         raise NotData(f"a malformed message ({error})") from None
 
 
+def framed_size(start: bytes | bytearray) -> int:
+    """The length of the message that begins so, as far as can be told yet."""
+    return HEADER.size + (HEADER.unpack_from(start)[0] if len(start) >= HEADER.size else 0)
+
+
 def send(fd: int, message: bytes, wait: Callable[[], None] = lambda: None) -> None:
     """Write a whole message. On a non-blocking descriptor, `wait` returns when there is room."""
     rest = memoryview(message)
@@ -130,15 +136,16 @@ def send(fd: int, message: bytes, wait: Callable[[], None] = lambda: None) -> No
 
 def receive(fd: int, wait: Callable[[], None] = lambda: None) -> memoryview:
     """Read one message's body, calling `wait` before each read. The ends take turns: none is read ahead."""
-    data, needed = bytearray(), HEADER.size
-    while len(data) < needed:
+    wait()
+    first = os.read(fd, 65536)
+    if len(first) == framed_size(first):
+        return memoryview(first)[HEADER.size :]
+    data = bytearray(first)
+    while len(data) < (needed := framed_size(data)):
+        if needed > HEADER.size + MAX_MESSAGE_BYTES:
+            raise NotData(f"a message of {needed:,} bytes is over the limit")
         wait()
-        chunk = os.read(fd, 65536)
-        if not chunk:
+        if not (chunk := os.read(fd, 65536)):
             raise EOFError
         data += chunk
-        if len(data) >= HEADER.size:
-            needed = HEADER.size + HEADER.unpack_from(data)[0]
-            if needed > HEADER.size + MAX_MESSAGE_BYTES:
-                raise NotData(f"a message of {needed:,} bytes is over the limit")
     return memoryview(data)[HEADER.size :]

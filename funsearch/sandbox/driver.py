@@ -25,6 +25,7 @@ class Driver:
     def _namer(names: Sequence[Any]) -> Callable[[Any], Any]:
         """Turns a list into a named tuple. A name given as (name, count) takes that many entries."""
         import collections
+        import functools
 
         fields, parts, start = [], [], 0
         for entry in names:
@@ -32,7 +33,7 @@ class Driver:
             fields.append(name)
             parts.append(start if count is None else slice(start, start + count))
             start += count or 1
-        make: Callable[[Any], Any] = collections.namedtuple("Observation", fields)._make  # type: ignore[attr-defined]
+        make = functools.partial(tuple.__new__, collections.namedtuple("Observation", fields))
         if all(isinstance(part, int) for part in parts):
             return make
         return lambda values: make(map(tuple(values).__getitem__, parts))
@@ -40,22 +41,25 @@ class Driver:
     def reset(self, env: Any = None) -> None:
         """Call this before each episode."""
         self.memory: dict[Any, Any] = {}
-        self.generator: Any = None
-        self.done = False
+        self.play: Callable[[Any], Any] = self._call  # a generator's `send` takes its place
+
+    def _call(self, observation: Any) -> Any:
+        try:
+            action = self.policy(observation, self.memory) if self.remembers else self.policy(observation)
+        except StopIteration as error:  # only a generator may end its episode
+            raise RuntimeError("the policy raised StopIteration") from error
+        if not hasattr(action, "send"):
+            return action
+        self.play = action.send
+        return self.play(None)
 
     def act(self, observation: Any) -> Any:
-        """The next action. Once the policy has nothing more to do, `done` is set and the action is None."""
+        """The next action, or None once the policy has nothing more to do."""
         if self.named:
             observation = self.named(observation.tolist() if hasattr(observation, "tolist") else observation)
-        if self.generator is None:
-            action = self.policy(observation, self.memory) if self.remembers else self.policy(observation)
-            if not hasattr(action, "send"):
-                return action
-            self.generator, observation = action, None
         try:
-            return self.generator.send(observation)
+            return self.play(observation)
         except StopIteration:
-            self.done = True
             return None
 
 

@@ -4,6 +4,7 @@ import gc
 import marshal
 import os
 import re
+import struct
 import sys
 import tracemalloc
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ import numpy as np
 from funsearch.core import CandidateFailure, Status
 from funsearch.sandbox import codec
 from funsearch.sandbox.driver import Driver, MazeView
-from funsearch.sandbox.limits import FILENAME, KEPT_TEXT, MAX_PLAN, RECURSION, Limits
+from funsearch.sandbox.limits import FILENAME, FUEL_PER_STEP, KEPT_TEXT, MAX_PLAN, RECURSION, Limits
 from funsearch.sandbox.namespace import Output, Tank, fresh_globals, guarded_builtins, seed_everything
 
 
@@ -37,6 +38,7 @@ class Guest:
         self.builtins = guarded_builtins(self.output, self.tanks)
         self.peaks: list[int] = []
         self.lenient = self.tracing = False
+        self.steps = 0  # of the episodes now running
 
     def serve(self) -> NoReturn:
         sys.stdout = sys.stderr = self.output
@@ -73,7 +75,7 @@ class Guest:
         """The candidate's function, defined afresh, with a full tank."""
         if seed is not None:
             seed_everything(seed)
-        self.tanks.append(Tank(self.task.limits.fuel, self.abort))
+        self.tanks.append(Tank(lambda: self.task.limits.fuel + self.steps * FUEL_PER_STEP, self.abort))
         namespace = fresh_globals(self.task.prelude, self.source, self.builtins, self.tanks[-1])
         namespace.pop(self.task.function, None)
         exec(self.code, namespace)
@@ -119,29 +121,33 @@ class Guest:
             self.peaks.append(max(tracemalloc.get_traced_memory()[1] - sys.getsizeof(plan), 1))
         return _checked_plan(plan)[:max_steps]
 
-    def reset(self, seeds: list[int | None], names: list[Any] | None) -> None:
+    def reset(self, seeds: list[int | None], names: list[Any] | None, layout: str | None) -> None:
+        """`layout` is the `struct` format of one observation, if they come as bytes."""
+        self.steps, self.held, self.layout = 0, 0, layout
         self.drivers = [Driver(self._instance(seed), names) for seed in seeds]
-        self.running = self.tanks[-len(seeds) :]
+        self.named = self.drivers[0].named
         if self.tracing:
             self.peaks.append(1)
             self._start_tracing()
-        self.held: int | None = None
 
     def step(self, active: list[int], observations: Any) -> list[Any]:
         """The actions of the episodes that go on, and the episodes that their policies end."""
-        if isinstance(observations, np.ndarray) and (self.drivers[0].named or observations.ndim == 1):
+        self.steps += 1
+        if self.layout:
+            observations = struct.iter_unpack(self.layout, observations)
+        elif isinstance(observations, np.ndarray) and (self.named or observations.ndim == 1):
             observations = observations.tolist()
+        if self.named:
+            observations = list(map(self.named, observations))
         if self.tracing:
             self.held = self.held or tracemalloc.get_traced_memory()[0]  # the request: not the policy's
             tracemalloc.reset_peak()
-        actions, ended, drivers, tanks = [], [], self.drivers, self.running
+        actions, ended, drivers = [], [], self.drivers
         for episode, observation in zip(active, observations, strict=True):
-            tanks[episode].steps += 1
-            action = drivers[episode].act(observation)
-            if drivers[episode].done:
+            try:
+                actions.append(drivers[episode].play(observation))
+            except StopIteration:
                 ended.append(episode)
-            else:
-                actions.append(action)
         if self.held:
             self.peaks[-1] = max(self.peaks[-1], tracemalloc.get_traced_memory()[1] - self.held)
         return [actions, ended]

@@ -31,7 +31,7 @@ def pack(evaluation: Evaluation) -> bytes:
 
 
 def unpack(fields: dict[str, Any]) -> Evaluation:
-    return Evaluation(**(fields | {"status": Status(fields["status"])}))
+    return Evaluation(Status(fields.pop("status")), **fields)
 
 
 class Judge:

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from funsearch.core import Status
-from funsearch.sandbox.limits import FUEL_PER_STEP, KEPT_TEXT, MAX_PRINTED, RECURSION, TICK
+from funsearch.sandbox.limits import KEPT_TEXT, MAX_PRINTED, RECURSION, TICK
 
 Abort = Callable[[Status, str], NoReturn]  # ends the process: a candidate can swallow any exception
 
@@ -24,14 +24,13 @@ Abort = Callable[[Status, str], NoReturn]  # ends the process: a candidate can s
 class Tank:
     """One instance's fuel. `tick` runs wholly in C until the tank is empty."""
 
-    def __init__(self, fuel: int, abort: Abort) -> None:
-        self.steps = 0
-        self._fuel, self._abort, self._granted = fuel, abort, 0
+    def __init__(self, allowance: Callable[[], int], abort: Abort) -> None:
+        self._allowance, self._abort, self._granted = allowance, abort, 0
         self._left = itertools.repeat(True, 0)
         self.tick = itertools.chain.from_iterable(self._refills()).__next__
 
     def _refills(self) -> Iterator[Iterator[bool]]:
-        while more := self._fuel + self.steps * FUEL_PER_STEP - self._granted:
+        while (more := self._allowance() - self._granted) > 0:
             self._granted += more
             self._left = itertools.repeat(True, more)
             yield self._left

@@ -51,25 +51,35 @@ class PlanProgram(_Program):
         return self.actions[self.step], self.lengths == self.step if self.step in self.ends else None
 
 
+def _layout(space: Any) -> str | None:
+    """A flat observation's `struct` format: the cheapest way across, and steps are what a search pays for."""
+    flat = space.shape is not None and len(space.shape) == 1 and space.dtype.char in "?bBhHiIlLqQefd"
+    return f"{space.shape[0]}{space.dtype.char}" if flat else None
+
+
 class StepProgram(_Program):
     """Sees one observation at a time, and nothing else."""
 
     def reset(self, env: Any, seeds: Sequence[int]) -> None:
         self.space, self.observation_space = env.single_action_space, env.observation_space
+        idle: Any
         if isinstance(self.space, spaces.Box):
             idle = np.clip(np.zeros(self.space.shape), self.space.low, self.space.high)
         elif isinstance(self.space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-            idle = np.zeros(self.space.shape, np.int64) + getattr(self.space, "start", 0)
+            idle = np.zeros(self.space.shape or (), np.int64) + getattr(self.space, "start", 0)
         else:
             raise FunsearchError(f"programs cannot act in {self.space}: actions must be numbers or arrays")
         self.actions = np.stack([idle] * len(seeds))
         self.guest.allow(len(seeds))
-        self.guest.ask("reset", [self.dice(seed) for seed in seeds], env.observation_names)
+        self.layout = _layout(env.single_observation_space) if env.observation_names else None
+        self.guest.ask("reset", [self.dice(seed) for seed in seeds], env.observation_names, self.layout)
 
     def act(self, observations: Any, active: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
         going = active.nonzero()[0]
+        seen: Any
         if isinstance(observations, np.ndarray):
-            seen = observations[going]
+            seen = observations.take(going, 0)
+            seen = np.asarray(seen, self.observation_space.dtype).tobytes() if self.layout else seen
         else:
             seen = [
                 each
@@ -91,7 +101,7 @@ class StepProgram(_Program):
             )
         return self.actions, stopped
 
-    def _checked(self, chosen: Any, count: int) -> NDArray[Any]:
+    def _checked(self, chosen: Any, count: int) -> Any:
         space, actions = self.space, np.array(chosen)
         if isinstance(space, spaces.Discrete):
             shaped = actions.dtype.kind in "iub" and actions.shape == (count,)

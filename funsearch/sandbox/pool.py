@@ -52,9 +52,7 @@ class _Worker:
     async def _exchange(self, request: object) -> Any:
         loop, data = asyncio.get_running_loop(), bytearray()
         await loop.sock_sendall(self._socket, codec.encode(pickle.dumps(request)))
-        while (
-            len(data) < codec.HEADER.size or len(data) < codec.HEADER.size + codec.HEADER.unpack_from(data)[0]
-        ):
+        while len(data) < codec.framed_size(data):
             chunk = await loop.sock_recv(self._socket, 65536)
             if not chunk:
                 raise ConnectionResetError

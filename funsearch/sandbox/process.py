@@ -109,6 +109,7 @@ class GuestProcess:
         self._writable.register(channel, select.POLLOUT)
         self._next_check = time.monotonic() + _POLL_SECONDS
         self._instances = 0
+        self._cpu_at_start: float | None = None
         self.failure: CandidateFailure | None = None  # stays, even if an evaluator catches it
         self.output = ""
 

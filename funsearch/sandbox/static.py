@@ -92,7 +92,8 @@ def compile_candidate(source: str, imports: Collection[str] = ()) -> CodeType:
             raise CandidateFailure(Status.DENIED, policy.errors[0].replace("Line", "line", 1))
         with warnings.catch_warnings(action="ignore"):
             # Annotations stay unevaluated: models often name types that they did not import.
-            return compile(tree, FILENAME, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
+            code: CodeType = compile(tree, FILENAME, "exec", __future__.annotations.compiler_flag, True)
+        return code
     except SyntaxError as error:
         raise CandidateFailure(
             Status.UNPARSED, f"line {error.lineno or 1}: SyntaxError: {error.msg}"

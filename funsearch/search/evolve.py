@@ -276,7 +276,7 @@ class _Session:
 
         async def fill(name: str) -> None:
             if name == "train" and not spec.is_policy:
-                rows[name] = measure.result_row(spec, log.evaluation(best["id"]), spec.splits[name])  # type: ignore[arg-type]
+                rows[name] = measure.result_row(spec, log.evaluation(best["id"]), spec.splits[name])
             else:
                 rows[name] = await assess.result_row(sandbox, subject, Target(name))
             measure.store(self.database, best["id"], spec, name, rows[name])

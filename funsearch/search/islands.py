@@ -27,29 +27,33 @@ def cluster_logits(scores: Sequence[float], temperature: float) -> np.ndarray:
     gaps = halves.max() - halves
     unit = np.partition(gaps, len(gaps) // 2)[len(gaps) // 2] or gaps.max() or 1.0
     with np.errstate(over="ignore"):
-        return np.maximum(-gaps / unit / temperature, -1e9)
+        return np.asarray(np.maximum(-gaps / unit / temperature, -1e9))
 
 
 class Cluster:
     """Programs with the same score on every training instance."""
 
     def __init__(self) -> None:
-        self.programs: list[Candidate] = []
-        self._shortest, self._longest = math.inf, 0
+        self.size = 0
+        self._by_length: dict[int, list[Candidate]] = {}  # so that a draw costs no more as the cluster grows
 
     def add(self, program: Candidate) -> None:
-        self.programs.append(program)
-        self._shortest, self._longest = (
-            min(self._shortest, program.length),
-            max(self._longest, program.length),
-        )
+        self._by_length.setdefault(program.length, []).append(program)
+        self.size += 1
 
-    def draw(self, rng: Random, taken: Sequence[Candidate]) -> Candidate:
-        """A softmax that favours short programs, by rejection: its cost does not grow with the cluster."""
+    def draw(self, rng: Random, temperature: float, taken: Sequence[Candidate]) -> Candidate:
+        """A program that is not taken, by a softmax that favours short ones."""
+        counts = {length: len(programs) for length, programs in self._by_length.items()}
+        for other in taken:
+            if other.signature == next(iter(self._by_length.values()))[0].signature:
+                counts[other.length] -= 1
+        lengths = [length for length, count in counts.items() if count]
+        shortest, unit = min(lengths), (max(counts) + 1e-6) * temperature
+        weights = [counts[length] * math.exp((shortest - length) / unit) for length in lengths]
+        programs = self._by_length[rng.choices(lengths, weights)[0]]
         while True:
-            program = rng.choice(self.programs)
-            weight = math.exp(-(program.length - self._shortest) / (self._longest + 1e-6))
-            if rng.random() < weight and all(program is not other for other in taken):
+            program = rng.choice(programs)
+            if all(program is not other for other in taken):
                 return program
 
 
@@ -89,10 +93,10 @@ class Island:
             chosen = int(weights.searchsorted(rng.random() * weights[-1], side="right"))
             clusters.append(self.clusters[chosen])
             logits[chosen] = -np.inf
-        clusters += [each for each in clusters for _ in each.programs[1:wanted]]
+        clusters += [each for each in clusters for _ in range(min(each.size, wanted) - 1)]
         taken: list[Candidate] = []
         for cluster in clusters[:wanted]:
-            taken.append(cluster.draw(rng, taken))
+            taken.append(cluster.draw(rng, settings.length_temperature, taken))
         return tuple(sorted(taken, key=lambda program: merit(program)[0]))
 
 

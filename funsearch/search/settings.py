@@ -22,6 +22,7 @@ class Settings:
     samples_per_prompt: int = 4
     cluster_temperature: float = 0.1  # of the choice among an island's clusters
     temperature_period: int = 30_000  # programs on an island, over which the temperature falls to 0
+    length_temperature: float = 1.0  # of the choice within a cluster; lower favours short programs more
     reset_period: int = 400  # samples between resets of the worse half of the islands
     tune_every: int = 0  # samples between tunings of a good program's constants; 0 for none
     concurrency: int = 8  # requests in flight; for the mutator, how many samples selection lags behind
