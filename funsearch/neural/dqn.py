@@ -112,7 +112,7 @@ class _Agents:
             step = experience.step(choices)
             played.append((inputs, choices, *step))
             if not replaying and np.count_nonzero(step.ended):
-                self._keep(layers, step.ended & (experience.last_returns > self.best_returns))
+                self._keep(layers, step.ended & (experience.last_returns >= self.best_returns))
         inputs, choices, rewards, terminated, ended, outcomes = map(np.array, zip(*played, strict=True))
         outcomes = experience.interface.many_inputs(outcomes, choices + 1)
         if self.scaler:
@@ -121,6 +121,7 @@ class _Agents:
         self.steps += len(forced)
 
     def _keep(self, layers: list[Layer], improved: Array) -> None:
+        """A tie goes to the later network: where returns have a ceiling, the first to reach it was lucky."""
         self.best_returns[improved] = self.experience.last_returns[improved]
         for kept, current in zip(jax.tree.leaves(self.best), jax.tree.leaves(layers), strict=True):
             kept[improved] = current[improved]

@@ -87,7 +87,7 @@ class _GridPolicy(_Policy):
     def _loops(self, episode: int, grid: Array) -> bool:
         if self._limits is None:
             return False
-        key = hashlib.sha256(np.packbits(grid)).digest()
+        key = hashlib.sha256(np.packbits(grid).tobytes()).digest()
         before = self._seen[episode].get(key)
         self._seen[episode][key] = self._step
         return before is not None and (self._limits[episode] - self._step) % (self._step - before) == 0

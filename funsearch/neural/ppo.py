@@ -220,13 +220,13 @@ def _actor(networks: Network, experience: Experience) -> Callable[[Array], tuple
         return logits[:, 0], memory[:, 0]
 
     space, lasts = experience.observation_space, len(experience.interface.actions) + 1
-    few_bits = isinstance(space, MultiBinary) and len(space.shape) == 1 and 2 ** space.shape[0] * lasts <= 512
-    if "lstm" in networks or not few_bits:
+    width = space.shape[0] if isinstance(space, MultiBinary) and len(space.shape) == 1 else None
+    if "lstm" in networks or width is None or lasts << width > 512:
         return compute
 
     # So few inputs can occur that computing them all beforehand is faster than one at each step.
-    bits = np.arange(space.shape[0])
-    observations, last = np.divmod(np.arange(2 ** len(bits) * lasts), lasts)
+    bits = np.arange(width)
+    observations, last = np.divmod(np.arange(lasts << width), lasts)
     inputs = experience.interface.inputs(observations[:, None] >> bits & 1, last)
     table = np.concatenate(preferences(networks, inputs, None)[0])
     strides, offsets = lasts << bits, np.arange(0, len(table), len(inputs))

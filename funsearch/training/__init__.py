@@ -1,5 +1,6 @@
 """Train a method's policies for a spec, store them, and measure them as programs are measured."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from funsearch.islands_db import DEFAULT_PATH, Database, trainings
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec
 from funsearch.training import session
-from funsearch.training.plan import make_plan
+from funsearch.training.plan import Plan, make_plan
 from funsearch.training.results import Training, describe, export_source, load_policy
 
 __all__ = ["OnProgress", "Training", "export_source", "load_policy", "train"]
@@ -19,7 +20,7 @@ OnProgress = Callable[[str, int, int], None]
 
 
 def train(
-    spec: str | Path | Spec,
+    spec: str | Path,
     method: str | None = None,
     seeds: int | None = None,
     steps: int | None = None,
@@ -27,31 +28,39 @@ def train(
     settings: Mapping[str, Any] | None = None,
     db: str | Path = DEFAULT_PATH,
     *,
+    options: Mapping[str, str] | None = None,
     test: bool = True,
     new: bool = False,
     progress: OnProgress = lambda *_: None,
-) -> Training:
+) -> dict[str, Any]:
     """Train `seeds` policies, numbered from `seed`, for `steps` environment steps each.
 
     `method` defaults to the spec's baseline, and `settings` changes its hyperparameters. Repeating a call
     resumes its training, or returns the finished one, unless `new`. Without `test`, only `train` is measured.
+    Returns the fields of `Training`, which is what `--json` prints.
     """
-    spec = spec if isinstance(spec, Spec) else load_spec(spec)
-    plan = make_plan(spec, method, seeds, steps, seed, settings)
-    splits = list(spec.splits) if test else ["train"]
-    label = f"{plan.method} on {spec.name}"
+    loaded = load_spec(spec, options=options)
+    plan = make_plan(loaded, method, seeds, steps, seed, settings)
+    splits = list(loaded.splits) if test else ["train"]
     with Database(db, write=True) as database:
-        training = session.find(database, spec, plan) if not new else None
+        training = None if new else session.find(database, loaded, plan)
         if training is None or not trainings.policies(database, training):
-            progress(f"{label}: {'starting' if training is None else 'resuming'}", 0, plan.budget)
-            for update in session.updates(spec, plan, trainings.checkpoint(database, training)):
-                training = training or session.add(database, spec, plan)
-                session.store(database, training, plan, update)
-                recent = "" if update.mean_return is None else f": return {update.mean_return:.4g}"
-                progress(label + recent, min(update.steps, plan.budget), plan.budget)
-        assert training is not None
-        todo = session.untested(database, spec, training, splits)
+            training = _learn(database, loaded, plan, training, progress)
+        todo = session.untested(database, loaded, training, splits)
         for done, (name, split) in enumerate(todo):
-            progress(f"{label}: testing", done, len(todo))
-            measure.store(database, name, spec, split, session.test(spec, load_policy(database, name), split))
-        return describe(database, spec, training, splits)
+            progress(f"{plan.method} on {loaded.name}: testing", done, len(todo))
+            result = session.test(loaded, load_policy(database, name), split)
+            measure.store(database, name, loaded, split, result)
+        return dataclasses.asdict(describe(database, loaded, training, splits))
+
+
+def _learn(database: Database, spec: Spec, plan: Plan, training: int | None, progress: OnProgress) -> int:
+    label = f"{plan.method} on {spec.name}"
+    progress(f"{label}: {'starting' if training is None else 'resuming'}", 0, plan.budget)
+    for update in session.updates(spec, plan, trainings.checkpoint(database, training)):
+        training = training or session.add(database, spec, plan)
+        session.store(database, training, plan, update)
+        recent = "" if update.mean_return is None else f": return {update.mean_return:.4g}"
+        progress(label + recent, min(update.steps, plan.budget), plan.budget)
+    assert training is not None
+    return training

@@ -56,7 +56,7 @@ def make_plan(
     *,
     alongside: bool = False,
 ) -> Plan:
-    task = _task(spec)
+    task = task_of(spec)
     name = method or spec.run.baseline or "ppo"
     defaults, given = method_named(name), spec.run.methods.get(name, {})
     if steps is None:
@@ -106,7 +106,7 @@ def _parsed(value: Any, kind: type) -> Any:
     return number if kind is float else int(number) if number.is_integer() else None
 
 
-def _task(spec: Spec) -> str:
+def task_of(spec: Spec) -> str:
     """Names the training instances. With our own environments, other edits to the spec do not change it."""
     split = spec.episodes("train")
     options = sorted(split.options.items())

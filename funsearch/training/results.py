@@ -67,8 +67,11 @@ def describe(database: Database, spec: Spec, training: int, splits: Sequence[str
     )
 
 
-def over_seeds(results: Sequence[Row]) -> dict[str, Any]:
-    """One split's rows of `results`, one for each seed, as a method's result. No seed is dropped."""
+def over_seeds(results: Sequence[Row], *, solvable: bool = True) -> dict[str, Any]:
+    """One split's rows of `results`, one for each seed, as a method's result. No seed is dropped.
+
+    If the task is `solvable`, a score of 1 solves an instance.
+    """
     failed = [row for row in results if row["status"] != Status.OK]
     scores = [row["score"] for row in results]
     bounds = None if failed else measure.interval(scores, wilson=False)
@@ -80,7 +83,7 @@ def over_seeds(results: Sequence[Row]) -> dict[str, Any]:
         "ci95_over": "seeds",
         "episodes": results[0]["episodes"],
         "scores": scores,
-        "solved_all": statistics.fmean(solved),
+        "solved_all": statistics.fmean(solved) if solvable else None,
         "error": failed[0]["error"] if failed else "",
     }
 

@@ -1,0 +1,116 @@
+"""`funsearch train`, and the progress display that it shares with `reproduce`."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Annotated
+
+from typer import Option
+
+from funsearch.cli.common import (
+    DEFAULT_DB,
+    Db,
+    Json,
+    Options,
+    SpecName,
+    console,
+    notify,
+    pairs,
+    print_json,
+    print_table,
+    safe,
+    say,
+)
+
+_LINE_SECONDS = 15
+
+
+def train(
+    spec: SpecName,
+    method: Annotated[
+        str | None, Option(help="Such as ppo, ppo-conv, ppo-lstm, dqn or ddpg. Default: the spec's baseline.")
+    ] = None,
+    seeds: Annotated[int | None, Option(help="How many policies to train together.")] = None,
+    steps: Annotated[int | None, Option(help="Environment steps for each seed.")] = None,
+    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    set_: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A hyperparameter, such as learning_rate."),
+    ] = None,
+    option: Options = None,
+    no_test: Annotated[bool, Option("--no-test", help="Touch no split but train.")] = False,
+    new: Annotated[bool, Option("--new", help="Start another training instead of resuming.")] = False,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Train a baseline on a policy spec, then test it. Repeat the command to resume."""
+    from funsearch import training
+    from funsearch.compare.formats import score_text, share_text
+
+    with showing_progress() as progress:
+        result = training.train(
+            *(spec, method, seeds, steps, seed, pairs(set_, "--set"), db),
+            options=pairs(option),
+            test=not no_test,
+            new=new,
+            progress=progress,
+        )
+    if as_json:
+        print_json(result)
+        return
+    say(f"{result['method']} on {result['spec']}: {result['budget']}", "bold")
+    say(f"It observes: {result['observes']}. Training took {result['cpu_seconds']:,.0f} CPU seconds.\n")
+    print_table(
+        ["split", "instances", "score", "seeds that solve all"],
+        (
+            [name, each["episodes"], score_text(each), share_text(each["solved_all"])]
+            for name, each in result["splits"].items()
+        ),
+        "In brackets: the 95% interval over seeds.",
+    )
+    say(f"\nPolicies for test, watch and export: {' '.join(result['policies'])}")
+
+
+@contextlib.contextmanager
+def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar in a terminal, and a line now and then elsewhere. What an environment prints joins them."""
+    os.environ.setdefault(
+        "PJRT_NPROC", "1"
+    )  # more of JAX's threads cost these small networks more than they gain
+    try:
+        with contextlib.redirect_stdout(sys.stderr), _bar() if sys.stderr.isatty() else _lines() as show:
+            yield show
+    except KeyboardInterrupt:
+        notify("Stopped. Repeat the command to resume from the last checkpoint.")
+        raise
+
+
+@contextlib.contextmanager
+def _bar() -> Iterator[Callable[[str, int, int], None]]:
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), "{task.completed:,}/{task.total:,}"
+    with Progress(*columns, TimeElapsedColumn(), console=console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting", total=1)
+
+        def show(label: str, done: int, total: int) -> None:
+            if not done:
+                bar.reset(task)
+            bar.update(task, description=safe(label), completed=done, total=total)
+
+        yield show
+
+
+@contextlib.contextmanager
+def _lines() -> Iterator[Callable[[str, int, int], None]]:
+    due = 0.0
+
+    def show(label: str, done: int, total: int) -> None:
+        nonlocal due
+        if not done or time.monotonic() >= due:
+            due = time.monotonic() + _LINE_SECONDS
+            notify(f"{label} ({done:,}/{total:,})")
+
+    yield show

@@ -1,0 +1,127 @@
+"""Sorting a spec's searches and trainings into methods, each with its seeds."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from funsearch.core import Notify
+from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.spec.model import Spec
+from funsearch.training.plan import task_of
+from funsearch.training.results import budget, describe, observes
+
+_COSTS = """select total(steps) steps, total(tokens) tokens, total(cpu_seconds) cpu_seconds
+from attempts where run = ?"""
+
+
+@dataclass(frozen=True)
+class Seed:
+    """One independent attempt of a method: a search's best program, or one trained policy."""
+
+    policy: str
+    seed: int
+    results: Mapping[str, Row]  # by split
+    steps: float
+    tokens: float
+    cpu_seconds: float
+    size: int
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    kind: str  # "program" or "trained"
+    observes: str
+    budget: str
+    inputs: str | None  # a plain spec's training inputs, as JSON, if they came from outside it
+    seeds: Sequence[Seed]
+
+
+def gather(database: Database, spec: Spec, note: Notify) -> list[Group]:
+    """Whatever is left out is noted."""
+    return [*_searches(database, spec, note), *_trainings(database, spec, note)]
+
+
+def _searches(database: Database, spec: Spec, note: Notify) -> Iterator[Group]:
+    methods: dict[tuple[str, str, str | None], dict[int, tuple[Row, Seed]]] = {}
+    for run in queries.runs(database, spec.name):
+        if run["digest"] != spec.digest:
+            note(f"run {run['id']} is left out: it met another version of the spec, or other options")
+        elif run["state"] != "finished":
+            note(f"run {run['id']} is left out: it is {run['state']}")
+        elif run["settings"]["replay"]:
+            note(f"run {run['id']} is left out: it replays run {run['settings']['replay']}")
+        elif seed := _best_of(database, spec, run):
+            runs = methods.setdefault((run["sampler"], run["strategy"], run["inputs"]), {})
+            # The mutator repeats itself exactly from one seed, so a second such run is no new evidence.
+            key = seed.seed if run["sampler"] == "mutator" else run["id"]
+            if key in runs:
+                note(f"run {runs[key][0]['id']} is left out: run {run['id']} repeats its seed")
+            runs[key] = run, seed
+    several_inputs = len({inputs for _, _, inputs in methods}) > 1
+    for (sampler, strategy, inputs), runs in methods.items():
+        samples = sorted({run["samples"] for run, _ in runs.values()})
+        span = f"{samples[0]:,}" + (f" to {samples[-1]:,}" if len(samples) > 1 else "")
+        yield Group(
+            f"{strategy} ({sampler})" + (f" on {inputs or 'its own inputs'}" if several_inputs else ""),
+            "program",
+            observes(spec) if spec.is_policy else "its input",
+            f"{len(runs)} run{'s' * (len(runs) != 1)} of {span} samples",
+            inputs,
+            [seed for _, seed in runs.values()],
+        )
+
+
+def _best_of(database: Database, spec: Spec, run: Row) -> Seed | None:
+    for best in queries.best(database, run["id"]):
+        # `train` is the search's own result: a later test may have used other inputs.
+        train = {"status": "ok", "score": best["measure"], "scores": best["scores"], "error": ""}
+        results = queries.results(database, best["id"], spec.digest)
+        results["train"] = train | {"episodes": len(best["scores"])}
+        costs = database.row(_COSTS, [run["id"]]) or {}
+        return Seed(str(best["id"]), run["settings"]["search"]["seed"], results, size=best["length"], **costs)
+    return None
+
+
+def _trainings(database: Database, spec: Spec, note: Notify) -> Iterator[Group]:
+    methods: dict[str, list[Row]] = {}
+    for row in trainings.trainings(database, spec.name) if spec.is_policy else ():
+        if row["task"] != task_of(spec):
+            note(f"training {row['id']} is left out: it trained on other instances")
+        elif not row["finished"]:
+            note(f"training {row['id']} is left out: it is unfinished")
+        else:
+            methods.setdefault(json.dumps([row["method"], _choices(row)], sort_keys=True), []).append(row)
+    for rows in methods.values():
+        yield _trained_group(
+            database, spec, rows, _label(rows[0], [each[0] for each in methods.values()]), note
+        )
+
+
+def _trained_group(database: Database, spec: Spec, rows: Sequence[Row], name: str, note: Notify) -> Group:
+    seeds: dict[int, Seed] = {}
+    repeats: Counter[int] = Counter()
+    for row in rows:
+        facts = describe(database, spec, row["id"], ())
+        for seed, policy in trainings.policies(database, row["id"]).items():
+            results = queries.results(database, policy, spec.digest)
+            cpu_seconds = row["cpu_seconds"] / row["seeds"]
+            seeds[seed] = Seed(policy, seed, results, row["steps"], 0, cpu_seconds, facts.parameters)
+            repeats[seed] += 1
+    if repeats.total() > len(seeds):
+        note(f"{name}: a seed that was trained more than once counts once, with its latest policy")
+    spent = budget(facts.method, len(seeds), facts.steps)
+    return Group(name, "trained", facts.observes, spent, None, [seeds[seed] for seed in sorted(seeds)])
+
+
+def _choices(row: Row) -> dict[str, Any]:
+    return {"steps": row["budget"], **row["settings"]}
+
+
+def _label(row: Row, all_rows: Sequence[Row]) -> str:
+    """The method's name, with whatever sets this training apart from the method's others."""
+    others = [_choices(each) for each in all_rows if each["method"] == row["method"]]
+    apart = [f"{k}={v}" for k, v in _choices(row).items() if any(other.get(k) != v for other in others)]
+    return " ".join([row["method"], *apart])

@@ -1,0 +1,99 @@
+"""Run a study's experiments, and set their results beside the paper's."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from funsearch.blocking import to_stderr
+from funsearch.core import UsageError, unknown
+from funsearch.islands_db import DEFAULT_PATH, Database, queries
+from funsearch.reproduce.studies import EVOLVE, STUDIES, Experiment
+from funsearch.spec.loader import load_spec
+from funsearch.training import OnProgress, train
+from funsearch.training.methods import learner_of
+from funsearch.training.results import observes, over_seeds
+
+__all__ = ["reproduce"]
+
+_QUICK_SEEDS = 2
+
+
+def reproduce(
+    study: str,
+    *,
+    db: str | Path = DEFAULT_PATH,
+    quick: bool = False,
+    specs: Sequence[str] = (),
+    methods: Sequence[str] = (),
+    progress: OnProgress = lambda *_: None,
+) -> dict[str, Any]:
+    """Run whatever the database lacks of a study, or of its named `specs` and `methods`.
+
+    `quick` cuts it to two seeds and small budgets. Returns what `--json` prints.
+    """
+    if study not in STUDIES:
+        raise UsageError(unknown("study", study, STUDIES))
+    experiments = _only(_only(STUDIES[study], "spec", specs), "method", methods)
+    for method in {each.method for each in experiments} - {EVOLVE}:
+        learner_of(method)  # a missing extra is better said now than after an hour
+    results = []
+    for each in experiments:
+        if quick:
+            each = dataclasses.replace(each, seeds=min(each.seeds, _QUICK_SEEDS), budget=each.quick_budget)
+        result = _evolve(each, db, progress) if each.method == EVOLVE else _train(each, db, progress)
+        results.append(result | {"options": dict(each.options), "paper": dict(each.paper)})
+    return {"study": study, "quick": quick, "results": results}
+
+
+def _only(experiments: Sequence[Experiment], field: str, names: Sequence[str]) -> Sequence[Experiment]:
+    known = dict.fromkeys(getattr(each, field) for each in experiments)
+    for name in names:
+        if name not in known:
+            raise UsageError(unknown(f"{field} of this study:", name, known))
+    return [each for each in experiments if not names or getattr(each, field) in names]
+
+
+def _train(experiment: Experiment, db: str | Path, progress: OnProgress) -> dict[str, Any]:
+    return train(
+        experiment.spec,
+        experiment.method,
+        experiment.seeds,
+        experiment.budget,
+        settings=experiment.settings,
+        db=db,
+        options=experiment.options,
+        progress=progress,
+    )
+
+
+def _evolve(experiment: Experiment, db: str | Path, progress: OnProgress) -> dict[str, Any]:
+    from funsearch.search.evolve import evolve
+
+    runs = []
+    for seed in range(experiment.seeds):
+        progress(f"searches on {experiment.spec}", seed, experiment.seeds)
+        settings = {"seed": seed, "samples": experiment.budget, **experiment.settings}
+        runs.append(
+            evolve(
+                experiment.spec, db=db, options=experiment.options, baseline="none", notify=_warn, **settings
+            )
+        )
+    spec = load_spec(experiment.spec, options=experiment.options)
+    with Database(db) as database:
+        results = [queries.results(database, run["best"]["id"], spec.digest) for run in runs]
+    return {
+        "spec": spec.name,
+        "method": f"{runs[0]['strategy']} ({runs[0]['sampler']})",
+        "seeds": len(runs),
+        "budget": f"{len(runs)} runs of {max(run['samples'] for run in runs):,} samples",
+        "observes": observes(spec),
+        "policies": [str(run["best"]["id"]) for run in runs],
+        "splits": {split: over_seeds([each[split] for each in results]) for split in spec.splits},
+    }
+
+
+def _warn(line: str) -> None:
+    """A search's advice about repeating it does not apply inside a study."""
+    if line.startswith("Warning"):
+        to_stderr(line)

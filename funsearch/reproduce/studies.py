@@ -1,0 +1,72 @@
+"""The studies that `funsearch reproduce` runs, with the paper's figures where it has them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+EVOLVE = "evolve"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One method on one spec. Seeds count from 0."""
+
+    spec: str
+    method: str  # one of `funsearch train`, or EVOLVE
+    seeds: int
+    budget: int | None  # steps or samples for each seed; None for the spec's own
+    quick_budget: int
+    paper: Mapping[str, float] = field(default_factory=dict)  # by split
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, str] = field(default_factory=dict)  # the spec's
+
+
+def _programs(spec: str) -> Experiment:
+    return Experiment(spec, EVOLVE, 5, None, 100)
+
+
+def _paper(train: float, ood: float) -> dict[str, float]:
+    return {"train": train, "ood": ood}
+
+
+# Table 2, as (small grid, 100x100) for ppo, ppo-conv and ppo-lstm. The paper quotes the last two from LEAPS.
+_KAREL = {
+    "stair_climber": ((1.00, 1.00), (1.00, 0.00), (0.13, 0.00)),
+    "maze": ((1.00, 1.00), (1.00, 0.00), (1.00, 0.04)),
+    "top_off": ((1.00, 1.00), (0.32, 0.01), (0.63, 0.15)),
+    "four_corner": ((1.00, 1.00), (0.29, 0.00), (0.36, 0.37)),
+    "harvester": ((0.59, 0.04), (0.90, 0.00), (0.32, 0.02)),
+}
+
+STUDIES: dict[str, Sequence[Experiment]] = {
+    "karel": [
+        experiment
+        for spec, (dense, conv, lstm) in _KAREL.items()
+        for experiment in (
+            Experiment(spec, "ppo", 30, 2_000_000, 300_000, _paper(*dense)),
+            Experiment(spec, "ppo-conv", 3, 100_000, 2_000, _paper(*conv)),
+            Experiment(spec, "ppo-lstm", 3, 500_000, 20_000, _paper(*lstm)),
+            _programs(spec),
+        )
+    ],
+    "parking": [
+        # Table 3 measures training success on fresh starts, as our `heldout` does.
+        Experiment("parking", "dqn", 5, 2_000_000, 200_000, {"heldout": 0.86, "ood": 0.18}),
+        _programs("parking"),
+    ],
+    "memory": [
+        *(
+            experiment
+            for spec in ("sparse_maze", "deep_maze")
+            for experiment in (
+                Experiment(spec, "ppo", 3, 1_000_000, 100_000),
+                Experiment(spec, "ppo-conv", 3, 40_000, 1_000),
+                Experiment(spec, "ppo-lstm", 3, 500_000, 20_000),
+                _programs(spec),
+            )
+        ),
+        Experiment("nested_tasks", "ppo", 3, 1_000_000, 100_000),
+        Experiment("nested_tasks", "ppo-lstm", 3, 1_000_000, 50_000),
+        _programs("nested_tasks"),
+    ],
+}

@@ -1,0 +1,166 @@
+import json
+import subprocess
+import sys
+
+import corridor
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+pytest.importorskip("jax")
+
+from funsearch import api
+from funsearch.cli import app
+from funsearch.core import FunsearchError, UsageError
+from funsearch.islands_db import Database, trainings
+from funsearch.reproduce import studies
+from funsearch.spec.loader import load_spec
+from funsearch.training import export_source, load_policy
+from funsearch.training.methods import METHODS
+from funsearch.training.plan import make_plan, settings_of
+
+
+@pytest.fixture
+def spec(tmp_path):
+    return corridor.write(tmp_path)
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "runs.db"
+
+
+def stored(db, training):
+    with Database(db) as database:
+        names = trainings.policies(database, training).values()
+        weights = [export_source(database, name).partition("\n")[2] for name in names]
+        return weights, trainings.curves(database, training)
+
+
+def test_the_command_trains_a_users_spec_and_its_policies_work_like_programs(spec, db):
+    run = CliRunner().invoke(app, ["train", str(spec), "--db", str(db), "--json", "--seed", "7"])
+    result = json.loads(run.stdout)
+    assert (result["method"], result["seeds"], result["steps"]) == ("dqn", 2, 600)
+    assert "below the paper's" in result["budget"]
+    assert (
+        result["splits"]["ood"].items() >= {"status": "ok", "score": 1, "ci95": [1, 1], "episodes": 6}.items()
+    )
+    assert {point["seed"] for point in stored(db, result["id"])[1]} == {7, 8}
+    assert api.test(spec, "t2", db=db)["splits"]["ood"]["score"] == 1
+    with Database(db) as database:
+        assert database.value("select count(*) from candidates") == 0
+        assert database.value("select count(*) from checkpoints") == 0
+        with pytest.raises(FunsearchError, match="no trained policy t3"):
+            load_policy(database, "t3")
+    assert "2 seeds of 600 steps" in CliRunner().invoke(app, ["train", str(spec), "--db", str(db)]).stdout
+
+
+def test_repeating_resumes_and_then_reuses(spec, db):
+    def interrupt(_, done, total):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        api.train(spec, db=db, progress=interrupt)
+    labels = []
+    resumed = api.train(spec, db=db, progress=lambda label, *_: labels.append(label))
+    assert labels[0].endswith("resuming")
+    assert api.train(spec, db=db, progress=lambda *_: pytest.fail("nothing is left to do")) == resumed
+    fresh = api.train(spec, db=db, new=True)
+    assert (resumed["id"], fresh["id"]) == (1, 2)
+    assert stored(db, 1) == stored(db, 2)
+    assert api.train(spec, db=db, settings={"epsilon": "0.5"})["id"] == 3
+
+
+def test_without_tests_no_other_split_is_touched(spec, db, monkeypatch):
+    monkeypatch.setenv("CORRIDOR_BREAKS", "20")
+    assert list(api.train(spec, db=db, test=False)["splits"]) == ["train"]
+
+
+def test_a_method_that_does_not_fit_leaves_no_row(spec, db):
+    with pytest.raises(UsageError, match="needs a grid"):
+        api.train(spec, "ppo-conv", db=db)
+    with Database(db) as database:
+        assert trainings.trainings(database) == []
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        ({"method": "pop"}, "unknown method 'pop'. Did you mean 'ppo'"),
+        ({"settings": {"learning_rat": "1"}}, "Did you mean 'learning_rate'"),
+        ({"settings": {"learning_rate": "nan"}}, "learning_rate must lie between 0 and 1"),
+        ({"settings": {"hidden": "2.5"}}, "hidden must be a whole number"),
+        ({"settings": {"anneal": "maybe"}}, "anneal must be true or false"),
+        ({"method": "ppo-lstm", "settings": {"sequence": 7}}, "must divide rollout"),
+        ({"seeds": 0}, "seeds must lie between"),
+        ({"steps": 10**400}, "steps must be a whole number"),
+        ({"seed": -1}, "seed must lie between"),
+    ],
+)
+def test_bad_choices_are_named(choices, message):
+    with pytest.raises(UsageError, match=message):
+        make_plan(load_spec("maze"), **choices)
+
+
+@given(st.sampled_from(["hidden", "clip", "anneal"]), st.text() | st.floats() | st.integers().map(str))
+def test_any_value_is_refused_or_has_the_settings_type(name, value):
+    try:
+        settings = settings_of("ppo", {name: value})
+    except UsageError as error:
+        assert name in str(error)
+    else:
+        assert type(getattr(settings, name)) is {"hidden": int, "clip": float, "anneal": bool}[name]
+
+
+def test_an_edit_changes_the_plan_only_if_it_may_change_the_instances():
+    spec = load_spec("harvester")
+    same, other = (
+        load_spec(spec.path, text=text)
+        for text in (spec.text + "\nX = 1", spec.text.replace("8, 200", "8, 99"))
+    )
+    assert make_plan(spec) == make_plan(same) != make_plan(other)
+
+
+def test_every_study_and_baseline_can_be_planned():
+    for each in (each for study in studies.STUDIES.values() for each in study):
+        spec = load_spec(each.spec, options=each.options)
+        assert each.paper.keys() <= spec.splits.keys()
+        assert spec.run.baseline in (None, *METHODS)
+        if each.method != studies.EVOLVE:
+            assert make_plan(spec, each.method, each.seeds, each.budget, settings=each.settings)
+
+
+@pytest.mark.slow
+def test_a_study_runs_searches_and_trainings_once(spec, db, monkeypatch):
+    study = [
+        studies.Experiment(str(spec), "dqn", 30, 10**6, 600, {"ood": 0.25}),
+        studies.Experiment(str(spec), studies.EVOLVE, 5, None, 3),
+    ]
+    monkeypatch.setitem(studies.STUDIES, "corridor", study)
+    (network,) = api.reproduce("corridor", db=db, quick=True, methods=["dqn"])["results"]
+    both = api.reproduce("corridor", db=db, quick=True)["results"]
+    assert both[0] == network
+    assert (both[1]["budget"], len(both[1]["splits"]["ood"]["scores"])) == ("2 runs of 3 samples", 2)
+    table = CliRunner().invoke(app, ["reproduce", "corridor", "--quick", "--db", str(db)]).stdout
+    assert "0.25" in table
+    with Database(db) as database:
+        assert [database.value(f"select count(*) from {name}") for name in ("runs", "trainings")] == [2, 1]
+    with pytest.raises(UsageError, match="Did you mean 'karel'"):
+        api.reproduce("carel", db=db)
+
+
+@pytest.mark.slow
+def test_a_killed_command_resumes_to_the_same_weights(spec, db):
+    command = [sys.executable, "-m", "funsearch", "train", str(spec), "--steps", "20000", "--db", str(db)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        process.stderr.readline()
+        while process.poll() is None:
+            with Database(db) as database:
+                if trainings.checkpoint(database, 1):
+                    process.kill()
+    assert process.returncode == -9
+    assert b"resuming" in subprocess.run(command, capture_output=True, check=True).stderr
+    api.train(spec, steps=20_000, db=db, new=True)
+    assert stored(db, 1) == stored(db, 2)
