@@ -58,9 +58,7 @@ class Client:
         while True:
             sent = await self._turn()
             try:
-                document = await self._send(
-                    "/models", None, min(_CHECK_SECONDS, self._endpoint.request_timeout)
-                )
+                document = await self._send("/models", None, _CHECK_SECONDS)
             except Fault as fault:
                 if fault.kind is not Kind.PASSING:
                     raise

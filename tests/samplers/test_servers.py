@@ -3,12 +3,11 @@
 import json
 import signal
 import socket
-import subprocess
 import sys
-import time
 
 import psutil
 import pytest
+from helpers import start, wait_until
 
 from funsearch.core import FunsearchError, UsageError
 from funsearch.samplers.launch import plan_launch
@@ -38,14 +37,13 @@ http.server.HTTPServer(("127.0.0.1", port), Handler).serve_forever()
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """Hides the real servers, so that nothing can be downloaded, and installs the given stand-ins."""
-    python = sys.executable
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
     def install(gpus=(), **programs):
         listing = "".join(f"{n}, GPU-{n}, {gib * 1024}\n" for n, gib in enumerate(gpus))
         for name, code in {"nvidia-smi": f"print({listing!r})", "vllm": STAND_IN, **programs}.items():
-            (tmp_path / name).write_text(f"#!{python}\n{code}")
+            (tmp_path / name).write_text(f"#!{sys.executable}\n{code}")
             (tmp_path / name).chmod(0o755)
 
     return install
@@ -63,10 +61,7 @@ def alive(pid):
 
 
 def assert_gone(pids):
-    deadline = time.monotonic() + 30
-    while any(map(alive, pids)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not any(map(alive, pids))
+    wait_until(lambda: not any(map(alive, pids)), 30)
 
 
 def test_vllm_runs_on_loopback_without_statistics_or_keys(machine, tmp_path, monkeypatch):
@@ -88,16 +83,7 @@ def test_vllm_runs_on_loopback_without_statistics_or_keys(machine, tmp_path, mon
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_the_server_does_not_outlive_the_command(machine, tmp_path, ending):
     machine(gpus=[79])
-    command = [
-        sys.executable,
-        "-c",
-        "from funsearch.cli import main; main()",
-        "serve",
-        "--port",
-        "0",
-        "--json",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=tmp_path) as process:
+    with start("serve", "--port", 0, "--json", cwd=tmp_path) as process:
         try:
             assert json.loads(process.stdout.readline())["model"] == QWEN
             family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
