@@ -146,7 +146,9 @@ class _Selection:
         self.changers = _index((part, part.changes) for part in usable if part is not main)
         # Helpers that only print: `show(TABLE)` changes nothing.
         self.displays = {p.statement.name for p in parts if p.uses & _CONSOLE and not p.changes}
+        # A helper in a passage with another version, or with a demonstration, corrects nothing.
         self.rivals = {p.place for p in parts if version_of(p.statement.name, function) is not None}
+        self.rivals |= {part.place for part in self.demos}
         self.kept: set[_Part] = set()
         self.resolved = set(main.binds)
 
@@ -184,7 +186,7 @@ class _Selection:
 
     def _preference(self, part: _Part) -> tuple[int, bool, bool, bool, int]:
         position, after = self.order[part], self.order[part] > self.order[self.main]
-        corrected = after and bool(part.statement.name and part.nodes)
+        corrected = after and bool(part.statement.name and part.nodes) and not part.statement.abridged
         own = part.place == self.main.place
         nearest = position if own or not after or corrected else -position
         return -part.source, corrected and part.place not in self.rivals, own, not after, nearest

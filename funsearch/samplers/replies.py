@@ -179,11 +179,13 @@ def _with_header(statements: list[Statement], anchor: int, header: str) -> list[
 
 
 def _is_stub(statement: Statement) -> bool:
-    """A header that is only quoted: its body, if any, is a docstring, `...` or `pass`."""
+    """A header that is only quoted: its body, if any, is a docstring or `pass`, or is abridged."""
     if not statement.nodes:
         return (
             len(statement.lines) == 1 and not statement.last and statement.code.rstrip().endswith((":", ")"))
         )
+    if statement.abridged:
+        return True
     node = statement.nodes[0]
     return isinstance(node, ast.FunctionDef) and all(
         isinstance(inner, ast.Pass) or (isinstance(inner, ast.Expr) and isinstance(inner.value, ast.Constant))

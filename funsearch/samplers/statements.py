@@ -62,6 +62,12 @@ class Statement:
     def nodes(self) -> list[ast.stmt]:
         return [] if isinstance(self.parsed, str) else self.parsed.body
 
+    @property
+    def abridged(self) -> bool:
+        """Whether it is a definition with `...` in place of some of its body, as quoted in an explanation."""
+        body = self.nodes[0].body if self.nodes and isinstance(self.nodes[0], syntax.Definition) else []
+        return any(isinstance(n, ast.Expr) and getattr(n.value, "value", None) is ... for n in body)
+
     @cached_property
     def name(self) -> str:
         """The function or class that it defines, even if it does not parse."""

@@ -51,7 +51,7 @@ def sample(tmp_path, notices):
     def sample(*arguments, **settings):
         return asyncio.run(run(*arguments, **settings))
 
-    sample.run = run
+    sample.run, sample.spec = run, spec
     return sample
 
 
@@ -250,6 +250,22 @@ def test_a_prompt_that_cannot_fit_fails_its_sample_unless_it_is_the_shortest(sam
             sample(server.url, origin="model")
         with pytest.raises(FunsearchError, match="shorten the spec"):
             sample(server.url)
+
+
+def test_a_prompt_that_always_breaks_the_server_fails_only_its_sample(sample):
+    async def run(url):
+        async with ModelSampler(sample.spec, Endpoint(url, patience=1), print) as sampler:
+            doomed = asyncio.create_task(sampler.sample(Ask(0, ()), "prompt", 1))
+            while not doomed.done():
+                await sampler.sample(Ask(0, ()), "prompt", 2)
+                await asyncio.sleep(0.05)
+            await doomed
+
+    with (
+        Server(lambda request: error(500) if request.body["seed"] == 1 else "fine") as server,
+        pytest.raises(CandidateFailure, match="other prompts"),
+    ):
+        asyncio.run(run(server.url))
 
 
 def test_a_filtered_prompt_fails_only_its_sample(sample):

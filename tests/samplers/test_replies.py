@@ -55,6 +55,9 @@ USABLE = {
     "helper corrected later": fence("def steps():\n    return [9]\n" + HELPED) + "Oops:\n" + fence(HELPER),
     "helper of an alternative": fence(HELPER + HELPED)
     + fence("def steps():\n    return [9]\ndef get_action_v3(env):\n    return steps()\n"),
+    "helper abridged in the explanation": fence(HELPER + HELPED) + fence("def steps():\n    ...\n"),
+    "function abridged in the explanation": fence(GOOD) + fence(DEF + "    ...\n    return plan\n"),
+    "helper mocked in a demo": fence(HELPER + HELPED) + fence("def steps(): return []\nget_action_v2(0)\n"),
     "import in its own fence": fence("import math\n") + fence(DEF + "    return [1, 2, math.isqrt(9)]\n"),
     "constant from a helper": fence(HELPER + "PLAN = steps()\n" + DEF + "    return PLAN\n"),
     "constant from a later fence's helper": fence("PLAN = steps()\n" + DEF + "    return PLAN\n")
