@@ -5,6 +5,7 @@ from funsearch.browse import diff, lineage, list_candidates, runs, show, sql
 from funsearch.compare import compare
 from funsearch.export import export
 from funsearch.project import doctor, init
+from funsearch.report import report, ui
 from funsearch.reproduce import reproduce
 from funsearch.search.evolve import evolve
 from funsearch.training import train
@@ -19,11 +20,13 @@ __all__ = [
     "init",
     "lineage",
     "list_candidates",
+    "report",
     "reproduce",
     "runs",
     "show",
     "sql",
     "test",
     "train",
+    "ui",
     "watch",
 ]

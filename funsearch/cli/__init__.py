@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from funsearch import __version__
-from funsearch.cli import assess, browse, compare, evolve, project, reproduce, serve, train
+from funsearch.cli import assess, browse, compare, evolve, project, report, reproduce, serve, train
 from funsearch.cli.common import safe
 from funsearch.core import FunsearchError, UsageError
 
@@ -28,6 +28,8 @@ for _command in (
     train.train,
     compare.compare,
     reproduce.reproduce,
+    report.report,
+    report.ui,
     browse.export,
     browse.runs,
     browse.list_,

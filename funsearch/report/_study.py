@@ -1,0 +1,106 @@
+"""What the views are about: one run, or else one training, with everything that met the same spec."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from funsearch.core import FunsearchError
+from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.spec.loader import bundled, load_spec
+from funsearch.spec.model import Spec
+from funsearch.spec.source import read_source
+
+_OVERLAID = 12  # runs, and trainings
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A run's best program or a trained policy, with its stored results by split."""
+
+    id: int | str
+    results: Mapping[str, Row]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    training: Row
+    policies: Sequence[Tested]  # one for each seed; none until it has finished
+
+
+@dataclass(frozen=True)
+class Study:
+    path: str  # of its overview, such as runs/3
+    spec: Row
+    run: Row | None
+    best: Row | None
+    results: Mapping[str, Row]  # the best program's
+    others: Sequence[Row]  # the latest other runs on this version of the spec and these inputs
+    baselines: Sequence[Baseline]
+
+    @property
+    def is_policy(self) -> bool:
+        return bool(self.spec["interface"] != "plain")
+
+
+def of_run(database: Database, id: int | None) -> Study:
+    run = queries.run(database, id)
+    spec, best = queries.spec(database, run["spec_id"]), next(iter(queries.best(database, run["id"])), None)
+    others = [
+        each
+        for each in queries.runs(database, spec["name"])
+        if each["id"] != run["id"] and (each["digest"], each["inputs"]) == (run["digest"], run["inputs"])
+    ]
+    results = queries.results(database, best["id"], run["digest"]) if best else {}
+    baselines = _baselines(database, spec)[-_OVERLAID:]
+    return Study(f"runs/{run['id']}", spec, run, best, results, others[-_OVERLAID:], baselines)
+
+
+def of_training(database: Database, id: int) -> Study:
+    spec = queries.spec(database, trainings.training(database, id)["spec"])
+    baselines = sorted(_baselines(database, spec), key=lambda each: abs(each.training["id"] - id))
+    return Study(f"trainings/{id}", spec, None, None, {}, (), baselines[:_OVERLAID])
+
+
+def latest(database: Database) -> Study | None:
+    """The latest run, or else the latest training."""
+    if database.value("select max(id) from runs"):
+        return of_run(database, None)
+    training = database.value("select max(id) from trainings")
+    return of_training(database, training) if training else None
+
+
+def _baselines(database: Database, spec: Row) -> list[Baseline]:
+    found = []
+    for training in trainings.trainings(database, spec["name"]):
+        names = trainings.policies(database, training["id"]).values()
+        policies = [Tested(name, queries.results(database, name, spec["digest"])) for name in names]
+        if training["digest"] == spec["digest"] or any(each.results for each in policies):
+            found.append(Baseline(training, policies))
+    return found
+
+
+def trusted_spec(stored: Row, named: Path | None) -> Spec:
+    """The stored spec, loaded from a file of this machine; else an error that says why it is not.
+
+    Loading a spec runs it, and a database may come from anyone. So its text is never run, and its path
+    only when that file holds the same text.
+    """
+    own = Path(stored["path"])
+    candidates = [named, own if _holds(own, stored["text"]) else None, bundled().get(stored["name"])]
+    files = [file for file in candidates if file is not None and file.stem == stored["name"]]
+    for file in files:
+        spec = load_spec(file, options=stored["options"])
+        if spec.digest == stored["digest"]:
+            return spec
+    cause = "has changed since" if files else "is not on this machine with the same text"
+    raise FunsearchError(
+        f"the spec {stored['name']}.py {cause}, and the copy in a database is never run."
+        " If you trust that copy, save it under that name and pass it with --spec"
+    )
+
+
+def _holds(path: Path, text: str) -> bool:
+    try:
+        return path.is_absolute() and path.is_file() and read_source(path) == text
+    except (OSError, FunsearchError):
+        return False

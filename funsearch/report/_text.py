@@ -1,0 +1,106 @@
+"""Numbers, names, code and diffs as a page shows them. Whatever was stored stays text."""
+
+import difflib
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup, escape
+from pygments.lexers.python import PythonLexer
+from pygments.token import Comment, Keyword, Name, Number, Operator, String
+
+_UNSEEN = re.compile(r"[^\t\n -~\xa0-\u2029\u202f-\u2065\u206a-\ud7ff\ue000-\U0010ffff]")
+_LEXER = PythonLexer(stripnl=False)
+_CLASSES = {
+    Comment: "c",
+    String: "s",
+    Number: "n",
+    Keyword: "k",
+    Operator.Word: "k",
+    Name.Function: "f",
+    Name.Class: "f",
+}
+_HIGHLIGHTED_CHARS = 20_000  # beyond these two, the lexer and the matcher can take seconds
+_COMPARED_LINES = 2_000
+_MAKERS = {"seed": "the spec's seed", "mutator": "the built-in mutator", "tune": "the constant tuner"}
+
+
+def visible(text: str) -> str:
+    """Control characters and direction overrides are spelled out, so that code reads as it runs."""
+    return _UNSEEN.sub(lambda match: repr(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def number(value: float | None, digits: int = 6) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{value:,}" if isinstance(value, int) else f"{value:z,.{digits}g}"
+
+
+def score(value: float) -> str:
+    """As the commands print it."""
+    return f"{value:z.3f}" if abs(value) <= 1 else f"{value:.6g}"
+
+
+def duration(seconds: float) -> str:
+    unit, name = time_unit(seconds)
+    return f"{seconds / unit:,.1f} {name}"
+
+
+def time_unit(seconds: float) -> tuple[int, str]:
+    return (1, "seconds") if seconds < 180 else (60, "minutes") if seconds < 10_800 else (3600, "hours")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def maker(sampler: str) -> str:
+    return _MAKERS.get(sampler, f"the model {sampler}")
+
+
+@functools.lru_cache(maxsize=256)
+def highlighted(source: str) -> Sequence[Markup]:
+    """Each line of a program, as HTML."""
+    text = visible(source).rstrip("\n")
+    if len(text) > _HIGHLIGHTED_CHARS:
+        return [escape(line) for line in text.split("\n")]
+    lines = [""]
+    for _, token, value in _LEXER.get_tokens_unprocessed(text):
+        name = _css_class(token)
+        first, *rest = (
+            f'<i class="{name}">{escape(part)}</i>' if name and part else str(escape(part))
+            for part in value.split("\n")
+        )
+        lines[-1] += first
+        lines += rest
+    return [Markup(line) for line in lines]
+
+
+@functools.cache
+def _css_class(token: tuple[str, ...]) -> str:
+    return next((name for kind, name in _CLASSES.items() if token[: len(kind)] == kind), "")
+
+
+@dataclass(frozen=True)
+class Diff:
+    lines: Sequence[tuple[str, Markup]]  # each is "same", "removed", "added" or "gap"
+    cut: int  # how many more there are
+
+
+def diff(old: str, new: str, most: int = _COMPARED_LINES, context: int = 2) -> Diff:
+    before, after = highlighted(old), highlighted(new)
+    too_long = max(len(before), len(after)) > _COMPARED_LINES
+    if too_long and before != after:
+        return Diff([("gap", Markup("These programs are too long to compare here: use funsearch diff."))], 0)
+    lines = [] if too_long else list(_changes(before, after, context))
+    return Diff(lines[:most], max(0, len(lines) - most))
+
+
+def _changes(before: Sequence[Markup], after: Sequence[Markup], context: int) -> Iterator[tuple[str, Markup]]:
+    for index, group in enumerate(difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(context)):
+        if index:
+            yield "gap", Markup("\N{MIDLINE HORIZONTAL ELLIPSIS}")
+        for tag, i, j, k, m in group:
+            yield from (("same" if tag == "equal" else "removed", line) for line in before[i:j])
+            yield from (("added", line) for line in after[k:m] if tag != "equal")

@@ -1,0 +1,95 @@
+"""The best program beside the other methods, split by split. The figures are `test`'s and `compare`'s."""
+
+import math
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from funsearch import measure
+from funsearch.compare import Comparison
+from funsearch.islands_db import Row
+from funsearch.report import _text
+from funsearch.report._study import Study
+from funsearch.training.results import over_seeds
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    kind: str  # "best" for this run's program, "program" for runs taken together, or "trained"
+    about: str
+    splits: Mapping[str, Mapping[str, Any]]
+    colour: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    methods: Sequence[Method]
+    splits: Mapping[str, int]  # each one's instances; train and ood come first
+    notes: Sequence[str]
+
+    def place(self, split: str, value: float) -> float:
+        """Where a value lies on this split's scale, in per cent. The scale holds 0 and 1."""
+        results = [each.splits[split] for each in self.methods if split in each.splits]
+        values = [v / 2 for r in results if r["score"] is not None for v in (r["score"], *(r["ci95"] or ()))]
+        low, high = min(0.0, *values), max(0.5, *values)  # halves, so that no difference overflows
+        return round((value / 2 - low) / (high - low) * 100, 1)
+
+
+def named_splits(results: Mapping[str, Row]) -> dict[str, Row]:
+    """Without the sizes and the memory measurement."""
+    return {name: row for name, row in results.items() if not name.startswith(("size:", "memory:"))}
+
+
+def colours(study: Study) -> dict[str, int]:
+    """Each trained method keeps one colour in every view; programs have the first."""
+    names = dict.fromkeys(each.training["method"] for each in study.baselines)
+    return {name: (1, 3, 2, 4, 5, 6)[i % 6] for i, name in enumerate(names)}
+
+
+def verdict(study: Study, comparison: Comparison | None) -> Verdict:
+    methods = [_best(study, study.best)] if study.best else []
+    methods += _compared(study, comparison) if comparison else _stored(study)
+    episodes = {name: result["episodes"] for each in methods for name, result in each.splits.items()}
+    order = sorted(episodes, key=lambda name: (name != "train", name != "ood"))
+    unfinished = [each.training for each in study.baselines if not each.policies]
+    notes = [
+        f"{each['method']} has not finished training: {each['steps']:,} of {each['budget']:,} steps"
+        for each in unfinished
+    ]
+    return Verdict(methods, {name: episodes[name] for name in order}, notes)
+
+
+def _best(study: Study, best: Row) -> Method:
+    splits = {name: measure.summary(row) for name, row in named_splits(study.results).items()}
+    if "train" not in splits:  # the run has not ended, so only the search's own result exists
+        scores = best["scores"]
+        is_mean = math.isclose(statistics.mean(scores), best["measure"])
+        splits["train"] = {
+            "status": best["status"],
+            "score": best["measure"],
+            "ci95": measure.interval(scores) if is_mean else None,
+            "ci95_over": "instances",
+            "episodes": len(scores),
+        }
+    return Method("Best program", "best", f"#{best['id']}, from {_text.maker(best['sampler'])}", splits, 0)
+
+
+def _compared(study: Study, comparison: Comparison) -> Iterator[Method]:
+    for each in comparison["methods"]:
+        if study.best is None or list(each["policies"]) != [str(study.best["id"])]:
+            colour = colours(study).get(each["method"].split()[0], 6) if each["kind"] == "trained" else 0
+            about = f"{each['budget']}; observes {each['observes']}"
+            yield Method(each["method"], each["kind"], about, each["splits"], colour)
+
+
+def _stored(study: Study) -> Iterator[Method]:
+    """Each training by itself. Pooling seeds is `compare`'s work, and that needs the spec."""
+    for baseline in study.baselines:
+        row, results = baseline.training, [named_splits(each.results) for each in baseline.policies]
+        if results:
+            shared = [name for name in results[0] if all(name in each for each in results)]
+            splits = {name: over_seeds([each[name] for each in results]) for name in shared}
+            about = f"training {row['id']}: {_text.counted(row['seeds'], 'seed')} of {row['steps']:,} steps"
+            yield Method(row["method"], "trained", about, splits, colours(study)[row["method"]])

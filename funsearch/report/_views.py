@@ -1,0 +1,193 @@
+"""The views, from one set of templates for the file and the server. Only their links differ."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from markupsafe import Markup
+
+from funsearch import __version__, measure
+from funsearch.compare import Comparison, compare
+from funsearch.compare.formats import tables
+from funsearch.core import FunsearchError, Status
+from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.report import _generalization, _history, _programs, _text, _verdict
+from funsearch.report._history import History
+from funsearch.report._programs import Filter, Listing
+from funsearch.report._replays import Replays
+from funsearch.report._study import Study, trusted_spec
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_STYLE, _SCRIPT = ((_TEMPLATES / name).read_text("utf-8") for name in ("style.css", "script.js"))
+_SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+_POLICY = (
+    f"default-src 'none'; script-src 'sha256-{_SCRIPT_HASH}'; style-src 'unsafe-inline'; img-src data:;"
+    " connect-src 'self'; form-action 'self'; base-uri 'none'"
+)
+_CHILDREN = 20
+# Whatever `compare` reads changes one of these.
+_COMPARED = """select (select group_concat(id || state || seconds) from runs where state != 'running') runs,
+    (select count(*) || ' ' || max(rowid) from results) results, (select count(*) from trained) trained"""
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    title: str
+    html: Markup
+
+
+class Views:
+    """Not for several threads at once. `live` is for the server; `spec` is a file that the user trusts."""
+
+    def __init__(self, database: Database, spec: Path | None, *, live: bool) -> None:
+        self._database, self._spec, self._live = database, spec, live
+        self._histories: dict[int, History] = {}
+        self._comparisons: dict[int, tuple[Row | None, Comparison | None, str]] = {}
+        self._jinja = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(_TEMPLATES),
+            autoescape=True,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+            finalize=lambda value: _text.visible(value) if type(value) is str else value,
+        )
+        filters = (_text.number, _text.score, _text.duration, _text.counted, _text.maker, _text.highlighted)
+        self._jinja.filters |= {each.__name__: each for each in filters} | {"bars": _bars}
+        self._jinja.globals |= {"live": live, "link": self._link, "database": database.path.name}
+
+    def document(self, pages: Sequence[Page], version: str = "") -> str:
+        """`version` is what the server said of the database when these pages were made."""
+        assets = {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "policy": _POLICY}
+        template = self._jinja.get_template("document.html")
+        return template.render(pages=pages, version=version, funsearch=__version__, **assets)
+
+    def history(self, run: int) -> History:
+        history = self._histories.setdefault(run, History(run))
+        history.update(self._database)
+        return history
+
+    def index(self, study: Study | None = None) -> Page:
+        runs, trained = queries.runs(self._database), trainings.trainings(self._database)
+        for run in runs:
+            best = queries.best(self._database, run["id"])
+            run["results"] = queries.results(self._database, best[0]["id"], run["digest"]) if best else {}
+        return self._page("index", "runs", "All runs", study, runs=runs[::-1], trainings=trained[::-1])
+
+    def overview(self, study: Study) -> Page:
+        comparison, why_not = self._comparison(study)
+        facts: dict[str, Any] = {}
+        if study.run:
+            history, events = self.history(study.run["id"]), _history.events(self._database, study.run["id"])
+            facts = {
+                "history": history,
+                "progress": _history.progress(history),
+                "islands": _history.islands(history, [each for each in events if each["kind"] == "reset"]),
+                "events": events,
+                "failures": history.failures(self._database),
+            }
+        facts |= {
+            "verdict": _verdict.verdict(study, comparison),
+            "comparison": comparison,
+            "why_not": why_not,
+        }
+        return self._page("overview", study.path, "Overview", study, **facts)
+
+    def programs(self, study: Study, wanted: Filter, listing: Listing, left_out: str = "") -> Page:
+        facts: Row = {"wanted": wanted, "listing": listing, "left_out": left_out, "sorts": _programs.SORTS}
+        facts["statuses"] = [(status.value, status.value) for status in Status]
+        return self._page("programs", f"{study.path}/programs", "Programs", study, **facts)
+
+    def family(self, study: Study) -> Page:
+        family = _programs.family(self._database, study.best["id"]) if study.best else None
+        return self._page("family", f"{study.path}/family", "Family tree", study, family=family)
+
+    def candidate(self, study: Study, row: Row) -> Page:
+        database = self._database
+        parents = _programs.rows(database, row["parents"][::-1])
+        for parent in parents if row["source"] else ():
+            parent["diff"] = _text.diff(_programs.source(database, parent["id"]), row["source"])
+        sql = "select distinct child from parents where parent = ? order by child"
+        children = [each["child"] for each in database.rows(sql, [row["id"]])]
+        results = _verdict.named_splits(queries.results(database, row["id"], study.spec["digest"]))
+        facts = {
+            "row": row,
+            "parents": parents,
+            "children": children[:_CHILDREN],
+            "offspring": len(children),
+            "results": {name: each | measure.summary(each) for name, each in results.items()},
+        }
+        return self._page("candidate", f"candidates/{row['id']}", f"Candidate {row['id']}", study, **facts)
+
+    def generalization(self, study: Study) -> Page:
+        runs, (comparison, why_not) = _generalization.runs(self._database, study), self._comparison(study)
+        curves = [
+            *_generalization.searches(runs, self.history),
+            *_generalization.learning(self._database, study),
+        ]
+        facts = {
+            "runs": runs,
+            "by_size": _generalization.by_size(study, runs),
+            "memory": _generalization.memory(study, runs),
+            "curves": [chart for chart in curves if chart],
+            "splits": list(
+                dict.fromkeys(name for run in runs for name in _verdict.named_splits(run["results"]))
+            ),
+            "tables": tables(comparison)[1:] if comparison else (),
+            "notes": comparison["notes"] if comparison else [why_not] * bool(why_not),
+        }
+        return self._page("generalization", f"{study.path}/generalization", "Generalization", study, **facts)
+
+    def behaviour(self, study: Study, replays: Replays | None) -> Page:
+        """`replays` is None while they are being recorded."""
+        return self._page("behaviour", f"{study.path}/behaviour", "Behaviour", study, replays=replays)
+
+    def message(self, title: str, text: str) -> Page:
+        return self._page("message", "message", title, None, text=text)
+
+    def _page(self, view: str, path: str, title: str, study: Study | None, **facts: Any) -> Page:
+        html = self._jinja.get_template(f"{view}.html").render(view=view, title=title, study=study, **facts)
+        return Page(path, f"{title} · {study.spec['name']}" if study else title, Markup(html))
+
+    def _link(self, path: str, query: Mapping[str, Any] | None = None) -> Markup:
+        """An anchor's attributes. In the file, the script applies a query to the table of programs."""
+        encoded = urlencode(query or {})
+        if self._live:
+            return Markup('href="/{}"').format(path + f"?{encoded}" * bool(encoded))
+        return Markup('href="#{}"' + ' data-query="{}"' * bool(encoded)).format(path, encoded)
+
+    def _comparison(self, study: Study) -> tuple[Comparison | None, str]:
+        """What `funsearch compare` says, or else why it cannot. A run that stands alone needs no spec."""
+        if not (study.others or study.baselines):
+            return None, ""
+        state, key = self._database.row(_COMPARED), study.spec["id"]
+        if key not in self._comparisons or self._comparisons[key][0] != state:
+            try:
+                spec = trusted_spec(study.spec, self._spec)
+                self._comparisons[key] = (
+                    state,
+                    compare(spec.path, db=self._database.path, options=spec.options),
+                    "",
+                )
+            except FunsearchError as error:
+                cause = (
+                    str(error).partition("\n")[0].replace(str(self._database.path), self._database.path.name)
+                )
+                self._comparisons[key] = (
+                    state,
+                    None,
+                    f"Runs are not pooled or tested for differences: {cause}",
+                )
+        return self._comparisons[key][1:]
+
+
+def _bars(scores: Sequence[float]) -> str:
+    """An SVG path with one bar for each instance, in a box 100 high. The scale holds 0 and 1."""
+    low, high = min(0, *scores) / 2, max(1, *scores) / 2  # halves, so that no difference overflows
+    heights = (round((each / 2 - low) / (high - low) * 100) for each in scores)
+    return "".join(f"M{i} 100v-{height}" for i, height in enumerate(heights) if height)
