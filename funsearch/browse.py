@@ -4,7 +4,7 @@ import difflib
 from pathlib import Path
 from typing import Any
 
-from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries
+from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
 
 _RUN_COLUMNS = "id spec sampler strategy state message samples best_score started seconds isolation settings"
 
@@ -22,12 +22,21 @@ def list_candidates(run: int | None = None, *, db: str | Path = DEFAULT_PATH, **
 
 
 def show(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> Row:
-    """A row of the `candidates` view, with its stored test results under `splits`."""
+    """A row of the `candidates` view, with its stored test results under `splits`.
+
+    For a trained policy (`t12`) the row has its `seed` and its `training` instead.
+    """
     from funsearch.measure import summary
 
     with Database(db) as database:
-        row = queries.candidate_or_best(database, id)
-        results = queries.results(database, row["id"], queries.run(database, row["run"])["digest"])
+        if trainings.is_trained(id):
+            row = trainings.policy(database, str(id))
+            del row["data"]
+            digest = row["training"]["digest"]
+        else:
+            row = queries.candidate_or_best(database, id)
+            digest = queries.run(database, row["run"])["digest"]
+        results = queries.results(database, row["id"], digest)
     return row | {"splits": {name: summary(each) for name, each in results.items() if ":" not in name}}
 
 

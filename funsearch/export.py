@@ -8,9 +8,10 @@ from pathlib import Path
 from funsearch import __version__
 from funsearch.core import FunsearchError
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries
+from funsearch.islands_db.trainings import is_trained
 from funsearch.sandbox.driver import Driver, MazeView, Planner
 from funsearch.spec.outline import Statement, join, outline, providers
-from funsearch.subjects import ADAPTER_MARK, is_trained, stored_program
+from funsearch.subjects import ADAPTER_MARK, stored_program
 
 _FUTURE = "from __future__ import annotations"
 _MADE_BY = {

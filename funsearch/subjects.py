@@ -10,6 +10,7 @@ from typing import Any
 
 from funsearch.core import FunsearchError, Notify, Policy, UsageError
 from funsearch.islands_db import Database, Row, queries
+from funsearch.islands_db.trainings import is_trained
 from funsearch.spec.inputs import parse_inputs
 from funsearch.spec.loader import describe_error, find_spec, load_spec
 from funsearch.spec.model import Inputs, Spec
@@ -26,10 +27,6 @@ class Subject:
     sampler: str  # what made it
     source: str | None = None  # a program, which runs in the sandbox
     network: Policy | None = None
-
-
-def is_trained(policy: object) -> bool:
-    return bool(re.fullmatch(r"t\d{1,18}", str(policy)))
 
 
 def stored_program(row: Row) -> Subject:

@@ -83,6 +83,16 @@ def list_(
         notify(f"These are the first {most}; --limit 0 lists all.")
 
 
+def _show_trained(row: dict[str, Any]) -> None:
+    training = row["training"]
+    say(f"Policy {row['id']}: {training['method']} on {training['spec_name']}, seed {row['seed']}", "bold")
+    settings = ", ".join(f"{name}={value}" for name, value in training["settings"].items() if value != "")
+    say(f"{training['steps']:,} steps of training {training['id']}; {settings}", "dim")
+    if row["splits"]:
+        say()
+        print_splits({"score [95% over instances]": row["splits"]}, failed=True)
+
+
 def show(
     id: Id = None,
     prompt: Annotated[bool, Option("--prompt", help="Also show the prompt.")] = False,
@@ -96,6 +106,9 @@ def show(
     row = browse.show(id, db=db)
     if as_json:
         print_json(row)
+        return
+    if "training" in row:
+        _show_trained(row)
         return
     fitness = f", fitness {number(row['score'])}" if row["status"] == "ok" else ""
     say(f"Candidate {row['id']} of run {row['run']}: {row['status']}{fitness}", "bold")

@@ -115,8 +115,7 @@ def _print_result(result: Mapping[str, Any], spec: str, db: Path) -> None:
     )
     print_code(best["source"])
     say()
-    print_splits({f"program ({result['sampler']})": result["splits"]})
-    say("In brackets: the program's 95% interval over instances.", "dim")
+    _print_scores(result)
     where = "" if db == DEFAULT_DB else f" --db {shlex.quote(str(db))}"
     say("\nNext:", "bold")
     for command in (
@@ -126,6 +125,20 @@ def _print_result(result: Mapping[str, Any], spec: str, db: Path) -> None:
         "report -o run.html",
     ):
         say(f"  {_program()} {command}{where}")
+
+
+def _print_scores(result: Mapping[str, Any]) -> None:
+    program, baseline = f"program ({result['sampler']})", result["baseline"]
+    if baseline is None:
+        print_splits({program: result["splits"]})
+        say("In brackets: the program's 95% interval over instances.", "dim")
+        return
+    network = f"network ({baseline['method']})"
+    print_splits({program: result["splits"], network: baseline["splits"]})
+    say(f"The program observes: {result['observes']}. The network observes: {baseline['observes']}.")
+    say(f"The network's training: {baseline['budget']}.")
+    say("In brackets: 95% intervals, the program's over instances and the network's over seeds.", "dim")
+    say("One search names no winner: repeat it with other --seed values, then run `compare`.", "dim")
 
 
 def _program() -> str:

@@ -67,7 +67,7 @@ def _searches(database: Database, spec: Spec, note: Notify) -> Iterator[Group]:
         yield Group(
             f"{strategy} ({sampler})" + (f" on {inputs or 'its own inputs'}" if several_inputs else ""),
             "program",
-            observes(spec) if spec.is_policy else "its input",
+            observes(spec),
             f"{len(runs)} run{'s' * (len(runs) != 1)} of {span} samples",
             inputs,
             [seed for _, seed in runs.values()],

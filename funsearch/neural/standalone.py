@@ -23,7 +23,7 @@ class Agent:
     def __init__(self):
         self.reset()
 
-    def reset(self):
+    def reset(self, env=None):
 {reset}
 
     def act(self, obs):

@@ -30,6 +30,8 @@ from funsearch.search.strategy import Strategy
 from funsearch.search.tuning import Tuning
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Inputs, Spec
+from funsearch.training.alongside import Alongside
+from funsearch.training.results import observes
 
 STRATEGIES: dict[str, Callable[[Settings], Strategy]] = {"funsearch": Islands}
 _ENDPOINT = [field.name for field in dataclasses.fields(Endpoint)]
@@ -148,14 +150,26 @@ class _Session:
     notify: Notify
 
     async def run(self, workers: int | None, baseline: str | None, test: bool, new: bool) -> dict[str, Any]:
+        alongside = self._alongside(baseline or self.request.spec.run.baseline, test)
         async with contextlib.AsyncExitStack() as stack:
             sandbox = await stack.enter_async_context(Sandbox(self.request.spec, workers))
             seed = await self._check_seed(sandbox)
             search = self._open(sandbox, await self._sampler(stack), seed, new)
+            if alongside:
+                await stack.enter_async_context(alongside)
+                self.progress.baseline = lambda: alongside.progress
             ending = await self._search(search)
             best = queries.best(self.database, search.log.run)[0]
             splits = await self._test(sandbox, search.log, best, test)
-        return self._document(best, splits, ending)
+            self.progress.phase = "waiting for the baseline"
+            trained = await alongside.result() if alongside else None
+        return self._document(best, splits, ending) | {"baseline": trained and dataclasses.asdict(trained)}
+
+    def _alongside(self, method: str | None, test: bool) -> Alongside | None:
+        if method in (None, "none"):
+            return None
+        spec, seed = self.request.spec, self.request.settings.seed
+        return Alongside(spec, str(method), self.database, seed=seed, test=test, notify=self.notify)
 
     async def _check_seed(self, sandbox: Sandbox) -> Evaluation:
         self.progress.phase = "checking the seed program"
@@ -301,4 +315,5 @@ class _Session:
             "cost": progress.cost,
             "best": {name: best[name] for name in ("id", "score", "sample", "origin", "sampler", "source")},
             "splits": splits,
+            "observes": observes(self.request.spec),
         }

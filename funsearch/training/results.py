@@ -90,6 +90,8 @@ def over_seeds(results: Sequence[Row], *, solvable: bool = True) -> dict[str, An
 
 def observes(spec: Spec, env_options: Mapping[str, Any] | None = None) -> str:
     """In words, what a policy with these options sees. Without them, what the spec's programs see."""
+    if not spec.is_policy:
+        return "its input"
     if env_options is None and spec.evolve.plan:
         return "whole map and goal"
     split = spec.episodes("train")

@@ -1,10 +1,12 @@
 import asyncio
+import re
 import subprocess
 import sys
 
 import corridor
 import psutil
 import pytest
+from helpers import cli
 
 from funsearch.islands_db import Database, trainings
 from funsearch.spec.loader import load_spec
@@ -63,7 +65,7 @@ def test_a_crash_is_one_line(spec, database, monkeypatch):
 @pytest.mark.slow
 def test_it_stops_when_left_resumes_and_is_reused(spec, database):
     async def leave_early():
-        async with Alongside(spec, "dqn", database, steps=20_000) as baseline:
+        async with Alongside(spec, "dqn", database, steps=8_000) as baseline:
             while "%" not in baseline.progress:
                 await asyncio.sleep(0.01)
 
@@ -71,9 +73,9 @@ def test_it_stops_when_left_resumes_and_is_reused(spec, database):
     asyncio.run(asyncio.wait_for(leave_early(), 120))
     assert learners(psutil.Process()) == []
     assert trainings.checkpoint(database, 1)
-    result, _ = finish(spec, database, steps=20_000)
-    assert (result.id, result.steps) == (1, 20_000)
-    assert finish(spec, database, steps=20_000)[0] == result
+    result, _ = finish(spec, database, steps=8_000)
+    assert (result.id, result.steps) == (1, 8_000)
+    assert finish(spec, database, steps=8_000)[0] == result
 
 
 @pytest.mark.slow
@@ -103,3 +105,13 @@ asyncio.run(run())
     for each in running:
         each.kill()
     assert running == []
+
+
+@pytest.mark.slow
+def test_evolve_ends_with_one_table_of_program_and_network(spec, tmp_path):
+    pytest.importorskip("jax")
+    printed = cli("evolve", spec.path, "--samples", 5, cwd=tmp_path).stdout
+    assert re.search(r"program \(mutator\) +network \(dqn\)", printed)
+    assert re.search(r"ood +6 .* 1\.000 \[1\.000, 1\.000\]", printed)
+    assert "2 seeds of 400 steps, below the paper's 2,000,000" in printed
+    assert "Policy t2: dqn on corridor, seed 1" in cli("show", "t2", cwd=tmp_path).stdout

@@ -153,7 +153,7 @@ def test_a_study_runs_searches_and_trainings_once(spec, db, monkeypatch):
 
 @pytest.mark.slow
 def test_a_killed_command_resumes_to_the_same_weights(spec, db):
-    command = [sys.executable, "-m", "funsearch", "train", str(spec), "--steps", "20000", "--db", str(db)]
+    command = [sys.executable, "-m", "funsearch", "train", str(spec), "--steps", "8000", "--db", str(db)]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         process.stderr.readline()
         while process.poll() is None:
@@ -162,5 +162,5 @@ def test_a_killed_command_resumes_to_the_same_weights(spec, db):
                     process.kill()
     assert process.returncode == -9
     assert b"resuming" in subprocess.run(command, capture_output=True, check=True).stderr
-    api.train(spec, steps=20_000, db=db, new=True)
+    api.train(spec, steps=8_000, db=db, new=True)
     assert stored(db, 1) == stored(db, 2)
