@@ -8,16 +8,19 @@ was none. One wrong answer ends the episode. Tasks may be nested to any depth.
 
 import funsearch
 
+FINISHED = IDLE = 4
+
 VARIABLES = funsearch.Blocks(
     frame="""
-        items, x = [], NUMBER(0, 4)
+        items, x = [], IDLE
         while True:
             ...
             obs = yield VALUE
     """,
     statements=["x = VALUE", "items.append(VALUE)", "del items[-1:]", "del items[:1]"],
-    conditions=["items", "obs.event == NUMBER(0, 4)"],
-    values=["obs.event", "x", "NUMBER(0, 4)", "items[-1] if items else x", "items[0] if items else x"],
+    conditions=["items", "obs.event == FINISHED"],
+    values=["obs.event", "x", "items[-1] if items else IDLE", "items[0] if items else IDLE"],
+    arithmetic=False,
 )
 
 

@@ -13,16 +13,13 @@ import funsearch
 
 DRIVER = funsearch.Blocks(
     frame="""
-        speed, steering = NUMBER(-5.0, 5.0), NUMBER(-5.0, 5.0)
+        speed, steering = VALUE, VALUE
         for _ in range(400):
             ...
             obs = yield speed, steering
     """,
-    statements=[
-        "speed = NUMBER(-5.0, 5.0)",
-        "steering = NUMBER(-5.0, 5.0)",
-        "speed, steering = NUMBER(-5.0, 5.0), NUMBER(-5.0, 5.0)",
-    ],
+    statements=["speed = VALUE", "steering = VALUE", "speed, steering = VALUE, VALUE"],
+    values=["-5.0", "5.0", "NUMBER(-5.0, 5.0)"],
     conditions=[
         "obs.x < NUMBER(-3.0, 2.0)",
         "obs.y < NUMBER(4.0, 12.0)",
@@ -31,6 +28,7 @@ DRIVER = funsearch.Blocks(
         "obs.rear < NUMBER(0.0, 2.0)",
         "speed < 0",
     ],
+    arithmetic=False,
 )
 
 
@@ -57,7 +55,10 @@ def gaps(low: float, high: float) -> funsearch.Split:
     fuel=200_000,
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:
+    """Short of success, fitness rises as the car gets out of the slot, and then as it straightens."""
     info = episode.info
     if info["success"]:
-        return {"score": 1.0, "fitness": 1.0}
-    return {"score": 0.0, "fitness": -info["ex"] - 0.1 * info["etheta"]}
+        stopped_in_goal = episode.terminated and not info["crashed"]
+        return {"score": 1.0, "fitness": 1 + 0.05 * stopped_in_goal * 100 / (100 + episode.steps)}
+    straight = 0 if info["ex"] else 0.5 / (1 + info["etheta"] + info["ey"])
+    return {"score": 0.0, "fitness": straight - info["ex"]}

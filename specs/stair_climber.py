@@ -34,5 +34,6 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     fuel=200_000,
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:
+    score = round(episode.total_reward, 9)
     haste = 1 - episode.steps / 50 if episode.info["success"] else 0
-    return {"score": episode.total_reward, "fitness": episode.total_reward + 0.1 * haste}
+    return {"score": score, "fitness": score + 0.01 * haste}

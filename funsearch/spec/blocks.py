@@ -18,15 +18,17 @@ class Blocks:
 
     Each is Python text and may have holes, which the mutator fills and later changes: `CONDITION`,
     `VALUE` and `NUMBER(low, high)`, an integer if both bounds are. The mutator adds `if`, `else`,
-    `not`, `and` and `or`, and arithmetic and comparisons where there are `values`.
-    A block that is listed twice is drawn twice as often.
+    `not`, `and` and `or`. A block that is listed twice is drawn twice as often.
     """
 
     statements: Sequence[str] = ()
     conditions: Sequence[str] = ()
     values: Sequence[str] = ()
     frame: str = ""  # a fixed function body, with `...` wherever statements may go
-    loops: bool = False  # whether the mutator may add `while` loops
+    avoid: Sequence[Sequence[str]] = ()  # runs of statements not worth trying, such as a turn and its undoing
+    loops: float = 0.0  # how often a new control statement is a `while`, and not an `if`
+    arithmetic: bool = True  # whether it may add, subtract, multiply and compare values
+    size: int = 60  # about how many blocks a program may gain over the seed and the frame
     helpers: Sequence[Any] = ()  # self-contained classes and functions that the blocks call
 
     def __post_init__(self) -> None:
@@ -38,6 +40,17 @@ class Blocks:
                 _check_block(text, field)
             if texts and all(_holes(text) for text in texts) and field == "values":
                 raise ValueError("Blocks: at least one of the values must be free of VALUE and CONDITION")
+        for run in self.avoid:
+            if (
+                isinstance(run, str)
+                or not run
+                or any(text not in (*self.statements, "...") or _has_holes(text) for text in run)
+            ):
+                raise ValueError(f"Blocks: {run!r} in avoid must be a list of statements that have no holes")
+        if not (isinstance(self.loops, int | float) and 0 <= self.loops <= 1):
+            raise ValueError(f"Blocks: loops must be a share from 0 to 1, not {self.loops!r}")
+        if not (isinstance(self.size, int) and 1 <= self.size <= 1000):
+            raise ValueError(f"Blocks: size must be a whole number from 1 to 1000, not {self.size!r}")
         if self.frame:
             _check_frame(self.frame)
             self._check_holes_can_be_filled()
@@ -54,7 +67,7 @@ class Blocks:
         if "VALUE" in holes and not self.values:
             raise ValueError("Blocks: a block has the hole VALUE, but there are no values")
         closed = any("CONDITION" not in _holes(text) for text in self.conditions)
-        if "CONDITION" in holes and not (closed or self.values):
+        if "CONDITION" in holes and not (closed or (self.values and self.arithmetic)):
             raise ValueError("Blocks: a block has the hole CONDITION, but no condition or value can fill it")
 
     @property
@@ -85,6 +98,10 @@ def number_range(node: ast.AST) -> tuple[float, float] | None:
 def _holes(text: str) -> set[str]:
     names = {node.id for node in ast.walk(parse_block(text)) if isinstance(node, ast.Name)}
     return names & {"CONDITION", "VALUE"}
+
+
+def _has_holes(text: str) -> bool:
+    return bool(_holes(text)) or any(map(number_range, ast.walk(parse_block(text))))
 
 
 def _parse(text: object, field: str) -> ast.Module:
@@ -124,7 +141,7 @@ def _check_frame(text: str) -> None:
     gaps = [sum(is_gap(item) for item in items) for items in lists]
     if max(gaps) > 1:
         raise ValueError("Blocks: a frame may have only one `...` in each block of statements")
-    if not (any(gaps) or _holes(text) or any(number_range(node) for node in ast.walk(tree))):
+    if not (any(gaps) or _has_holes(text)):
         raise ValueError("Blocks: the frame has no `...` and no hole, so nothing in it could change")
 
 

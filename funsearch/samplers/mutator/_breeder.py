@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -14,7 +15,7 @@ from funsearch.samplers.mutator._grammar import Grammar
 from funsearch.samplers.mutator._logic import count_idle_loops
 from funsearch.samplers.mutator._scope import Interface, infer_kinds
 from funsearch.samplers.mutator._sites import Sites
-from funsearch.samplers.mutator._tidy import defined, drop_unused, tidy
+from funsearch.samplers.mutator._tidy import defined, drop_dead_code, drop_unread, drop_unused, fold_constants
 from funsearch.samplers.mutator._trees import (
     Filled,
     Gap,
@@ -28,7 +29,7 @@ from funsearch.samplers.mutator._trees import (
 from funsearch.spec.blocks import Blocks, is_gap, parse_block
 
 _ATTEMPTS = 60
-_GROWTH = 300  # nodes that a program may gain over the seed; one that is larger already may not grow
+_NODES = 5  # in a typical block
 # How often a child is a new random program in the frame, by whether its parent is the seed and is framed.
 _RESTART = {(True, False): 1.0, (True, True): 0.7, (False, False): 0.3, (False, True): 0.03}
 _ANOTHER_EDIT = 0.4
@@ -45,6 +46,7 @@ class _Traits:
     text: str
     size: int
     idle_loops: int
+    avoided: int
     unbound: frozenset[str]
     is_generator: bool
     is_framed: bool
@@ -57,14 +59,21 @@ class Breeder:
         blocks = blocks or Blocks()
         self._function, self._seed, self._interface = function, seed, interface
         self._offered = Grammar(
-            tuple(blocks.statements), tuple(blocks.conditions), tuple(blocks.values), loops=blocks.loops
+            tuple(blocks.statements),
+            tuple(blocks.conditions),
+            tuple(blocks.values),
+            loops=blocks.loops,
+            arithmetic=0.25 * blocks.arithmetic,
         )
         self._frame = parse_block(blocks.frame).body
+        self._avoided = [_pattern(run) for run in blocks.avoid]
         ahead = ast.parse(prelude)
         self._used_ahead = frozenset(names(ahead, ast.Load))
         self._known = frozenset([*dir(builtins), *(name for node in ahead.body for name in defined(node))])
         self._parent_traits = lru_cache(maxsize=256)(self._read_traits)
-        self._size_limit = self._parent_traits(seed).size + _GROWTH
+        self._size_limit = (
+            self._parent_traits(seed).size + len(walk(ast.Module(self._frame, []))) + _NODES * blocks.size
+        )
 
     def breed(self, parents: Sequence[str], seed: int) -> str:
         """A child of the last (best) parent; the others give material for crossover."""
@@ -88,18 +97,25 @@ class Breeder:
             self._start_from_frame(module, rng)
             before = replace(before, is_generator=_is_generator(self._main(module)), is_framed=True)
         else:
-            self._edit(module, rng.choice(parents[:-1] or parents), rng)
+            kin = [other for other in parents if other != source and self._is_kin(other, before)]
+            self._edit(module, rng.choice(kin or [source]), rng)
         self._tidy(module, before.is_framed)
         after = self._traits(module)
         is_useful = (
             after.text != before.text
             and after.size <= max(before.size, self._size_limit)
             and after.idle_loops <= before.idle_loops
+            and after.avoided <= before.avoided
             and after.unbound <= before.unbound
             and after.is_generator == before.is_generator
             and after.is_framed >= before.is_framed
         )
-        return after.text if is_useful and after.text != source and _compiles(after.text) else None
+        is_valid = is_useful and after.text != source and (after.is_framed or _compiles(after.text))
+        return after.text if is_valid else None
+
+    def _is_kin(self, source: str, traits: _Traits) -> bool:
+        """Code from outside the frame means nothing inside it, and the reverse."""
+        return not self._frame or self._parent_traits(source).is_framed == traits.is_framed
 
     def _edit(self, module: ast.Module, donor_source: str, rng: Random) -> None:
         @cache
@@ -110,9 +126,9 @@ class Breeder:
             module.body[:0] = [n for n in other.body if defined(n) and taken.isdisjoint(defined(n))]
             return self._sites(other, rng)
 
-        Editor(self._sites(module, rng), donor, rng).edit()
-        while rng.random() < _ANOTHER_EDIT:
-            Editor(self._sites(module, rng), donor, rng).edit()
+        for _ in range(_ATTEMPTS):
+            if Editor(self._sites(module, rng), donor, rng).edit() and rng.random() >= _ANOTHER_EDIT:
+                return
 
     def _start_from_frame(self, module: ast.Module, rng: Random) -> None:
         function = self._main(module)
@@ -123,7 +139,9 @@ class Breeder:
         for body, index in gaps:
             is_prologue = body is frame.body and len(gaps) > 1
             count = 0 if is_prologue else rng.randint(1, 4)
-            body[index : index + 1] = [self._offered.statement(rng, rng.randint(1, 2)) for _ in range(count)]
+            body[index : index + 1] = [
+                self._offered.statement(rng, rng.choice((1, 1, 2))) for _ in range(count)
+            ]
         function.body[has_docstring(function.body) :] = frame.body
 
     def _main(self, module: ast.Module) -> ast.FunctionDef:
@@ -156,7 +174,11 @@ class Breeder:
 
     def _tidy(self, module: ast.Module, is_framed: bool) -> None:
         for function in _functions(module):
-            tidy(function, keep_variables=is_framed)
+            if not is_framed or self._offered.values:
+                fold_constants(function)
+            if not is_framed:  # a frame's variables stay, even while nothing reads them
+                drop_unread(function)
+            drop_dead_code(function, is_framed)
         drop_unused(module, self._function, self._used_ahead)
 
     def _read_traits(self, source: str) -> _Traits:
@@ -167,16 +189,17 @@ class Breeder:
 
     def _traits(self, module: ast.Module) -> _Traits:
         main = self._main(module)
-        known = self._known.union(*map(defined, module.body))
+        is_framed = self._match_frame(main) is not None
+        # Blocks use the frame's variables, so only free code can come to read one too early.
+        unbound = frozenset[str]().union(*map(_read_early, [] if is_framed else _functions(module)))
         return _Traits(
-            text=_unparse(module),
+            text=(text := _unparse(module)),
+            avoided=sum(len(pattern.findall(text)) for pattern in self._avoided),
             size=len(walk(module)),
             idle_loops=sum(map(count_idle_loops, _functions(module))),
-            unbound=frozenset(
-                name for f in _functions(module) for name in _read_early(f) if name not in known
-            ),
+            unbound=unbound.difference(self._known, *map(defined, module.body)),
             is_generator=_is_generator(main),
-            is_framed=self._match_frame(main) is not None,
+            is_framed=is_framed,
         )
 
 
@@ -222,10 +245,18 @@ def _read_early(function: ast.FunctionDef) -> set[str]:
     return early
 
 
+def _pattern(run: Sequence[str]) -> re.Pattern[str]:
+    """Finds these statements in a row, at one indentation, in a program's text."""
+    lines = [line for text in run for line in _unparse(parse_block(text)).splitlines()]
+    parts = [r"(?:\1.*\n)*" if line == "..." else rf"\1{re.escape(line)}\n" for line in lines]
+    return re.compile(f"^(?=( +))(?={''.join(parts)})", re.M)
+
+
 def _compiles(source: str) -> bool:
     """An edit can strand a `break` outside its loop, which only the compiler notices."""
     try:
-        compile(source, "<child>", "exec")
+        with warnings.catch_warnings(action="ignore"):
+            compile(source, "<child>", "exec")
     except SyntaxError:
         return False
     return True

@@ -10,6 +10,7 @@ from funsearch.samplers.mutator._sites import Sites, Slot
 from funsearch.samplers.mutator._trees import ORDERINGS, clone, literal, number, places
 
 _MAX_DEPTH = 3  # new branches and loops stop at this level of nesting
+_COMFORTABLE_SIZE = 6  # statements; edits that shrink a program grow likelier in proportion to its size
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 
 
@@ -34,7 +35,9 @@ class Editor:
         if not any(weight for _, weight in groups):
             return False
         (edits,) = self.rng.choices([edits for edits, _ in groups], [weight for _, weight in groups])
-        (edit,) = self.rng.choices(list(edits), list(edits.values()))
+        pressure = max(statements, len(sites.values) / 2) / _COMFORTABLE_SIZE
+        weights = [weight * (pressure if edit in _SHRINKING else 1) for edit, weight in edits.items()]
+        (edit,) = self.rng.choices(list(edits), weights)
         return edit(self)
 
     def _point(self) -> tuple[Slot, int]:
@@ -102,6 +105,8 @@ class Editor:
         if choice < 0.35:
             body[index : index + 1] = self.rng.choice([node.body, node.orelse or node.body])
         elif isinstance(node, ast.While):
+            if self.rng.random() < self.sites.offered.loops:
+                return False
             body[index] = ast.If(node.test, node.body, [])
         elif choice < 0.7 and self.sites.offered.loops:
             body[index : index + 1] = [ast.While(node.test, node.body, []), *node.orelse]
@@ -183,7 +188,7 @@ class Editor:
         site = self.rng.choice(self.sites.values)
         node = site.place.get()
         operands = [place.get() for place in places(node) if place.field not in ("func", "test")]
-        if site.is_block:
+        if site.is_block or not self.sites.grammar(site.scope).arithmetic:
             return False
         if isinstance(node, ast.BinOp) and isinstance(node.op, _ARITHMETIC) and self.rng.random() < 0.4:
             node.op = self.rng.choice(_ARITHMETIC)()
@@ -197,7 +202,8 @@ class Editor:
         if not (donated := self.donor().values):
             return False
         site, graft = self.rng.choice(self.sites.values), clone(self.rng.choice(donated).place.get())
-        site.place.set(graft if self.rng.random() < 0.5 else ast.BinOp(site.place.get(), ast.Add(), graft))
+        adds = self.rng.random() < self.sites.grammar(site.scope).arithmetic
+        site.place.set(graft if not adds else ast.BinOp(site.place.get(), ast.Add(), graft))
         return True
 
     def _nudge(self) -> bool:
@@ -214,6 +220,7 @@ class Editor:
         return True
 
 
+_SHRINKING = (Editor._delete, Editor._reshape, Editor._alter_condition, Editor._alter_value)
 _Edits = dict[Callable[[Editor], bool], int]
 _STATEMENT_EDITS: _Edits = {
     Editor._insert: 30,

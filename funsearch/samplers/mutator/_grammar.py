@@ -37,12 +37,16 @@ class Grammar:
     conditions: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
     arrays: tuple[str, ...] = ()  # values that are computed elementwise, and so cannot decide a branch
-    loops: bool = False
-    arithmetic: float = 0.15  # how often a value is an operation on others
+    loops: float = 0.0
+    arithmetic: float = 0.0  # how often a value is an operation on others
 
     @property
     def can_branch(self) -> bool:
-        return bool(self.conditions or self.values)
+        return bool(self.conditions or self._can_compare)
+
+    @property
+    def _can_compare(self) -> bool:
+        return bool(self.values and self.arithmetic)
 
     def statement(self, rng: Random, depth: int) -> ast.stmt:
         if depth <= 0 or not self.can_branch or rng.random() < 0.55:
@@ -55,7 +59,7 @@ class Grammar:
     def branch(self, body: list[ast.stmt], rng: Random, depth: int) -> ast.stmt:
         """`body` under a new `while`, `if`, or `if` with an `else`."""
         test = self.condition(rng, 1)
-        if self.loops and rng.random() < 0.4:
+        if rng.random() < self.loops:
             return ast.While(test, body, [])
         return ast.If(test, body, self.body(rng, depth - 1) if rng.random() < 0.35 else [])
 
@@ -64,12 +68,10 @@ class Grammar:
             operands = [self.condition(rng, depth - 1) for _ in range(2)]
             return ast.BoolOp(rng.choice((ast.And, ast.Or))(), operands)
         blocks = _choices(self.conditions, depth)
-        if blocks and (not self.values or rng.random() < 0.7):
-            node = self.fill(expression_block(rng.choice(blocks)), rng, depth - 1, scalar=True)
-        elif self.values:
+        if self._can_compare and (not blocks or rng.random() < 0.3):
             node = self._comparison(rng, depth)
         else:
-            node = self.fill(expression_block(rng.choice(self.conditions)), rng, depth - 1, scalar=True)
+            node = self.fill(expression_block(rng.choice(blocks)), rng, depth - 1, scalar=True)
         return ast.UnaryOp(ast.Not(), node) if rng.random() < 0.5 else node
 
     def _comparison(self, rng: Random, depth: int) -> ast.expr:

@@ -1,7 +1,6 @@
 """What a spec tells the mutator about the evolved function's arguments and result."""
 
 import ast
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,13 +62,9 @@ def _actions(space: Any) -> list[str]:
             "int(CONDITION)" if (first, last) == (0, 1) else f"({action} if CONDITION else {action})",
         ]
     if isinstance(space, spaces.Box) and len(space.shape) == 1 and space.shape[0] <= _MAX_READINGS:
-        return [f"[{', '.join(map(_clipped, space.low.tolist(), space.high.tolist()))}]"]
+        return [f"[{', '.join(['VALUE'] * space.shape[0])}]"]
     if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary) and len(space.shape) == 1:
         parts = space if isinstance(space, spaces.MultiDiscrete) else [spaces.Discrete(2)] * space.shape[0]
         if len(parts) <= _MAX_READINGS:
             return [f"[{', '.join(_actions(parts[i])[-1] for i in range(len(parts)))}]"]
     return []
-
-
-def _clipped(low: float, high: float) -> str:
-    return f"min(max(VALUE, {low:.6g}), {high:.6g})" if math.isfinite(high - low) else "VALUE"

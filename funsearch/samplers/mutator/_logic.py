@@ -1,10 +1,10 @@
 """What can be known of a program's conditions without running it."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from funsearch.samplers.mutator._trees import contains, key, names, walk
+from funsearch.samplers.mutator._trees import ORDERINGS, contains, key, names, number, walk
 
 Facts = Mapping[Any, bool]  # the truth of some conditions, by their key
 
@@ -17,6 +17,7 @@ _OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
 }
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _PURE_CALLS = ("abs", "min", "max", "len", "sum", "int", "float")
+_BOUND = object()  # marks a fact that bounds an expression
 _MAX_PATHS = 32
 
 
@@ -45,7 +46,7 @@ def decide(test: ast.expr, facts: Facts) -> ast.expr:
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         return negate(decide(test.operand, facts))
     if not isinstance(test, ast.BoolOp):
-        known = facts.get(key(test)) if facts else None
+        known = facts.get(key(test), _implied(test, facts)) if facts else None
         return test if known is None else ast.Constant(known)
     neutral = isinstance(test.op, ast.And)
     kept: list[ast.expr] = []
@@ -61,6 +62,33 @@ def decide(test: ast.expr, facts: Facts) -> ast.expr:
     return ast.BoolOp(test.op, kept) if len(kept) > 1 else kept[0] if kept else ast.Constant(neutral)
 
 
+def _implied(test: ast.expr, facts: Facts) -> bool | None:
+    """The truth of `a < 2`, say, where `a < 1` is known."""
+    if bound := _bound(test):
+        subject, is_upper, limit = bound
+        for known_upper, known in (fact[2:] for fact in facts if fact[:2] == (_BOUND, subject)):
+            if known < limit if known_upper else known > limit:
+                return bool(known_upper == is_upper)
+    return None
+
+
+def _bound(test: ast.expr) -> tuple[Any, bool, float] | None:
+    """What a comparison with a number is about, whether it bounds that from above, and the number."""
+    if isinstance(test, ast.Compare) and len(test.ops) == 1 and isinstance(test.ops[0], ORDERINGS):
+        limit = number(test.comparators[0])
+        return None if limit is None else (key(test.left), isinstance(test.ops[0], ast.Lt | ast.LtE), limit)
+    return None
+
+
+def forget(facts: Facts, variables: Collection[str]) -> Facts:
+    """The facts that still hold once these variables have changed."""
+
+    def mentions(part: Any) -> bool:
+        return any(map(mentions, part)) if isinstance(part, tuple) else part in variables
+
+    return {fact: truth for fact, truth in facts.items() if not mentions(fact)}
+
+
 def assume(test: ast.expr, truth: bool, facts: Facts) -> Facts:
     """The facts, and those that follow from `test` having this truth."""
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
@@ -72,7 +100,8 @@ def assume(test: ast.expr, truth: bool, facts: Facts) -> Facts:
     if not is_pure(test):
         return facts
     opposite = {key(negate(test)): not truth} if isinstance(test, ast.Compare) else {}
-    return {**facts, key(test): truth, **opposite}
+    bound = _bound(test if truth else negate(test))
+    return {**facts, key(test): truth, **opposite, **({(_BOUND, *bound): True} if bound else {})}
 
 
 def count_idle_loops(function: ast.FunctionDef) -> int:

@@ -20,6 +20,7 @@ from funsearch.samplers.mutator._trees import (
     places,
     walk,
 )
+from funsearch.spec.blocks import number_range
 
 Scope = tuple[str, ...]
 
@@ -141,6 +142,16 @@ class Sites:
                 return True
         return False
 
+    def _is_offered_value(self, place: Place, scope: Scope, scalar: bool) -> bool:
+        blocks, value = [expression_block(text) for text in self.offered.values], number(place.get())
+        if value is None:
+            return self._block(blocks, place.get(), scope, scalar)
+        for bounds in filter(None, map(number_range, blocks)):
+            if self.kinds is None and bounds[0] <= value <= bounds[1]:
+                self.numbers.append(Site(place, scope, bounds=bounds))
+                return True
+        return False
+
     def _filled(self, filled: Filled, scope: Scope, scalar: bool) -> None:
         if filled.hole is Hole.NUMBER:
             self.numbers.append(Site(filled.place, scope, bounds=filled.bounds))
@@ -178,7 +189,7 @@ class Sites:
             return self._action(Place(node, "value"), scope)
         if isinstance(node, ast.JoinedStr | ast.Lambda):
             return None
-        if self._block(map(expression_block, self.offered.values), node, scope, scalar):
+        if self._is_offered_value(place, scope, scalar):
             return self.values.append(Site(place, scope, scalar, is_block=True))
         kind = kind_of(node, self.kinds or {})
         is_index = place.field in ("slice", "lower", "upper", "step") or isinstance(

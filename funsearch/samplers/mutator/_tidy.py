@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from funsearch.samplers.mutator._logic import Facts, assume, decide, is_pure, negate
+from funsearch.samplers.mutator._logic import Facts, assume, decide, forget, is_pure, negate
 from funsearch.samplers.mutator._trees import contains, key, literal, names, number, places, rounded, walk
 
 _FOLDED: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
@@ -22,12 +22,10 @@ _FOLDED: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
 _JUMPS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
 
 
-def tidy(function: ast.FunctionDef, keep_variables: bool) -> None:
-    """Fold constants and drop dead code. A frame's variables are kept even while nothing reads them."""
-    _fold_below(function)
-    if not (keep_variables or contains(function, ast.Global, ast.Nonlocal)):
-        _drop_unread(function)
-    function.body = _block(function.body, {}) or [ast.Pass()]
+def drop_dead_code(function: ast.FunctionDef, is_framed: bool) -> None:
+    """Remove what cannot run, tests whose outcome is known, and assignments that are overwritten."""
+    _drop_overwritten(function.body, set())
+    function.body = _block(function.body, {}, is_framed) or [ast.Pass()]
 
 
 def drop_unused(module: ast.Module, function: str, known: frozenset[str]) -> None:
@@ -56,7 +54,7 @@ def defined(node: ast.stmt) -> list[str]:
     return names(node, ast.Store) if isinstance(node, ast.Assign | ast.AnnAssign) else []
 
 
-def _fold_below(node: ast.AST) -> None:
+def fold_constants(node: ast.AST) -> None:
     for below in reversed(walk(node)):
         if not isinstance(below, ast.Name | ast.Constant | ast.Attribute | ast.pattern):
             for place in places(below):
@@ -116,62 +114,90 @@ def _fold_arithmetic(node: ast.BinOp) -> ast.expr:
     return node
 
 
-def _drop_unread(function: ast.FunctionDef) -> None:
-    read = set(names(function, ast.Load)) | set(names(function, ast.Del))
-    for node in walk(function):
-        for field in ("body", "orelse"):
-            if isinstance(body := getattr(node, field, None), list) and not isinstance(node, ast.ClassDef):
-                body[:] = [
-                    s
-                    for s in body
-                    if (name := _assigned(s)) is None or name in read or _is_updated(name, function)
-                ]
+def drop_unread(function: ast.FunctionDef) -> None:
+    """Remove the assignments to variables that nothing reads."""
+    nodes = walk(function)
+    if any(isinstance(node, ast.Global | ast.Nonlocal | ast.ClassDef) for node in nodes):
+        return
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store)}
+    read.update(name for node in nodes if isinstance(node, ast.AugAssign) for name in names(node.target))
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef | ast.If | ast.For | ast.While):
+            for body in (node.body, getattr(node, "orelse", [])):
+                body[:] = [s for s in body if not (pairs := _assignments(s)) or read.intersection(pairs)]
 
 
-def _is_updated(name: str, function: ast.FunctionDef) -> bool:
-    """An augmented assignment reads its target, and may change a list or array that others see."""
-    return any(isinstance(n, ast.AugAssign) and getattr(n.target, "id", "") == name for n in walk(function))
-
-
-def _assigned(node: ast.stmt) -> str | None:
-    """The variable that a statement sets, if it does nothing else."""
+def _assignments(node: ast.stmt) -> dict[str, ast.expr]:
+    """The variables that a statement sets and their values, if it does nothing else."""
     match node:
         case ast.Assign([ast.Name(name)], value) if is_pure(value):
-            return name
-    return None
+            return {name: value}
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values) as value) if is_pure(value):
+            pairs = {t.id: v for t, v in zip(targets, values, strict=False) if isinstance(t, ast.Name)}
+            return (
+                pairs
+                if len(pairs) == len(targets) == len(values) and not contains(value, ast.Starred)
+                else {}
+            )
+    return {}
 
 
-def _block(body: list[ast.stmt], facts: Facts) -> list[ast.stmt]:
+def _block(body: list[ast.stmt], facts: Facts, is_framed: bool) -> list[ast.stmt]:
     """`facts` are the conditions known on entry. They last until a statement has an effect."""
     result: list[ast.stmt] = []
     pending = body[::-1]
     while pending:
         node = pending.pop()
-        replacement = _statement(node, facts)
+        replacement = _statement(node, facts, is_framed)
         if replacement is not None:
             pending += replacement[::-1]
             continue
-        if (name := _assigned(node)) and name not in names(node, ast.Load):
-            _drop_overwritten(result, name)
         result.append(node)
         is_endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
         if isinstance(node, _JUMPS) or (is_endless and not contains(node, ast.Break)):
             break
-        left_by_test = isinstance(node, ast.While) and not (node.orelse or contains(node, ast.Break))
-        facts = assume(node.test, False, {}) if left_by_test and isinstance(node, ast.While) else {}
+        if isinstance(node, ast.While) and not (node.orelse or contains(node, ast.Break)):
+            facts = assume(node.test, False, {})
+        elif facts and is_framed and not isinstance(node, ast.If | ast.While):
+            facts = forget(facts, _touched(node))
+        else:
+            facts = forget(facts, changed) if facts and (changed := _assignments(node)) else {}
     return result
 
 
-def _drop_overwritten(before: list[ast.stmt], name: str) -> None:
-    for index in reversed(range(len(before))):
-        assigned = _assigned(before[index])
-        if assigned == name:
-            del before[index]
-        elif assigned is None or name in names(before[index]):
-            return
+def _touched(block: ast.stmt) -> set[str]:
+    """What a block may change: the variables that it sets, and the objects that it calls or alters."""
+    touched = set(names(block, ast.Store))
+    for node in walk(block):
+        if isinstance(node, ast.Call):
+            touched.update(names(node.func if isinstance(node.func, ast.Attribute) else node))
+        elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            touched.update(names(node.value))
+    return touched
 
 
-def _statement(node: ast.stmt, facts: Facts) -> list[ast.stmt] | None:
+def _drop_overwritten(body: list[ast.stmt], doomed: set[str]) -> set[str]:
+    """`doomed` variables are set again after `body` before anything reads them. Gives those before it."""
+    for index in reversed(range(len(body))):
+        node = body[index]
+        if pairs := _assignments(node):
+            kept = {name: value for name, value in pairs.items() if name not in doomed}
+            if len(kept) < min(len(pairs), 2):
+                body[index : index + 1] = [
+                    ast.Assign([ast.Name(name, ast.Store())], value, lineno=1) for name, value in kept.items()
+                ]
+            doomed = doomed.union(pairs).difference(*map(names, pairs.values()))
+        elif isinstance(node, ast.If):
+            doomed = _drop_overwritten(node.body, doomed) & _drop_overwritten(node.orelse, doomed)
+            doomed = doomed.difference(names(node.test)) if is_pure(node.test) else set()
+        else:
+            doomed = set()
+            if isinstance(node, ast.For | ast.While):
+                _drop_overwritten(node.body, set())
+    return doomed
+
+
+def _statement(node: ast.stmt, facts: Facts, is_framed: bool) -> list[ast.stmt] | None:
     """Simplify in place, or else give the statements that should stand instead."""
     match node:
         case ast.Pass():
@@ -179,24 +205,26 @@ def _statement(node: ast.stmt, facts: Facts) -> list[ast.stmt] | None:
         case ast.Assign([ast.Name(target)], ast.Name(source)) if target == source:
             return []
         case ast.If():
-            return _branch(node, facts)
+            return _branch(node, facts, is_framed)
         case ast.While():
             on_entry = decide(node.test, facts)
             if isinstance(on_entry, ast.Constant) and not on_entry.value:
                 return node.orelse
-            node.test = decide(node.test, {})
-            node.body = _block(node.body, assume(node.test, True, {})) or [ast.Pass()]
+            was_constant, node.test = isinstance(node.test, ast.Constant), decide(node.test, {})
+            if isinstance(node.test, ast.Constant) and not was_constant and not contains(node, *_JUMPS):
+                return node.body  # an edit made `a or not a`; an endless loop would bury all that follows
+            node.body = _block(node.body, assume(node.test, True, {}), is_framed) or [ast.Pass()]
         case ast.For() | ast.With() | ast.Try() | ast.FunctionDef():
-            node.body = _block(node.body, {}) or [ast.Pass()]
+            node.body = _block(node.body, {}, is_framed) or [ast.Pass()]
     return None
 
 
-def _branch(node: ast.If, facts: Facts) -> list[ast.stmt] | None:
+def _branch(node: ast.If, facts: Facts, is_framed: bool) -> list[ast.stmt] | None:
     node.test = decide(node.test, facts)
     if isinstance(node.test, ast.Constant):
         return node.body if node.test.value else node.orelse
-    node.body = _block(node.body, assume(node.test, True, facts))
-    node.orelse = _block(node.orelse, assume(node.test, False, facts))
+    node.body = _block(node.body, assume(node.test, True, facts), is_framed)
+    node.orelse = _block(node.orelse, assume(node.test, False, facts), is_framed)
     if key(node.body) == key(node.orelse):
         return node.body
     is_negated = isinstance(node.test, ast.UnaryOp) and isinstance(node.test.op, ast.Not)

@@ -5,12 +5,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from funsearch.spec.blocks import is_gap, number_range
 
 Node = TypeVar("Node", bound=ast.AST)
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_ALIKE = (ORDERINGS, (ast.Eq, ast.NotEq))
 
 
 class Hole(Enum):
@@ -65,18 +67,24 @@ def walk(root: ast.AST) -> list[ast.AST]:
     """Every node but the operators and contexts; several times as fast as `ast.walk`."""
     nodes = [root]
     for node in nodes:
-        for field in node._fields:
+        for field in _branches(type(node)):
             child = getattr(node, field, None)
             if type(child) is list:
                 nodes += [item for item in child if isinstance(item, ast.AST)]
-            elif isinstance(child, ast.AST) and child._fields:
+            elif isinstance(child, ast.AST):
                 nodes.append(child)
     return nodes
 
 
+@cache
+def _branches(kind: type[ast.AST]) -> tuple[str, ...]:
+    leaves = ("ctx", "op", "ops", "id", "attr", "type_comment")
+    return () if kind is ast.Constant else tuple(field for field in kind._fields if field not in leaves)
+
+
 def places(node: ast.AST) -> Iterator[Place]:
     """The places of the expressions directly below a node."""
-    for field in node._fields:
+    for field in _branches(type(node)):
         child = getattr(node, field, None)
         if isinstance(child, ast.expr):
             yield Place(node, field)
@@ -102,6 +110,8 @@ def _clone(value: Any) -> Any:
 
 def key(value: Any) -> Any:
     """Equal for equal trees, and hashable."""
+    if isinstance(value, ast.Name):
+        return (value.id,)
     if isinstance(value, ast.AST):
         return (type(value), *[key(getattr(value, field, None)) for field in value._fields])
     return tuple(map(key, value)) if isinstance(value, list) else value
@@ -148,22 +158,22 @@ def hole_of(node: ast.AST) -> Hole | None:
 def match(block: ast.AST, node: ast.AST, found: list[Filled | Gap]) -> bool:
     """Whether `node` is an instance of `block`; its holes and gaps are added to `found`.
 
-    All orderings match each other, so that a negated comparison is still the same block.
+    All orderings match each other, and `==` matches `!=`, so that a negated comparison is still the block.
     """
     if type(block) is not type(node):
-        return isinstance(block, ORDERINGS) and isinstance(node, ORDERINGS)
-    for field in block._fields:
-        wanted, actual = getattr(block, field, None), getattr(node, field, None)
-        if isinstance(wanted, list) and isinstance(actual, list):
-            if wanted and isinstance(wanted[0], ast.stmt):
-                same = match_body(wanted, actual, found)
-            else:
-                same = len(wanted) == len(actual) and all(
-                    _match_child(item, actual[i], Place(node, field, i), found)
-                    for i, item in enumerate(wanted)
-                )
+        return not block._fields and any(isinstance(block, k) and isinstance(node, k) for k in _ALIKE)
+    for field, index, wanted, hole, bounds in _checks(block):
+        actual: Any = getattr(node, field, None)
+        if index is not None:
+            actual = actual[index]
+        if hole is not None:
+            found.append(Filled(Place(node, field, index), hole, bounds))
+            same = isinstance(actual, ast.expr) and (hole is not Hole.NUMBER or number(actual) is not None)
         elif isinstance(wanted, ast.AST):
-            same = _match_child(wanted, actual, Place(node, field), found)
+            same = match(wanted, actual, found)
+        elif isinstance(wanted, list):
+            is_body = wanted and isinstance(wanted[0], ast.stmt)
+            same = match_body(wanted, actual, found) if is_body else len(wanted) == len(actual)
         else:
             same = wanted == actual
         if not same:
@@ -171,14 +181,17 @@ def match(block: ast.AST, node: ast.AST, found: list[Filled | Gap]) -> bool:
     return True
 
 
-def _match_child(wanted: Any, actual: Any, place: Place, found: list[Filled | Gap]) -> bool:
-    if not (isinstance(wanted, ast.AST) and isinstance(actual, ast.AST)):
-        return bool(wanted == actual)
-    hole = hole_of(wanted)
-    if hole is None:
-        return match(wanted, actual, found)
-    found.append(Filled(place, hole, number_range(wanted)))
-    return hole is not Hole.NUMBER or number(actual) is not None
+@lru_cache(maxsize=8192)
+def _checks(block: ast.AST) -> list[tuple[str, int | None, Any, Hole | None, tuple[float, float] | None]]:
+    """A block's children and their holes. The last fields come first, since they tell blocks apart."""
+    children: list[tuple[str, int | None, Any]] = []
+    for field in reversed(block._fields):
+        child = getattr(block, field, None)
+        if field not in ("ctx", "kind", "type_comment"):
+            children.append((field, None, child))
+        if isinstance(child, list):
+            children += [(field, i, item) for i, item in enumerate(child) if not isinstance(item, ast.stmt)]
+    return [(field, index, child, hole_of(child), number_range(child)) for field, index, child in children]
 
 
 def match_body(
