@@ -5,7 +5,7 @@ from typing import Any
 
 def policy(obs: Any, memory: dict[str, float]) -> list[float]:
     # Point along the road, and lean back towards its middle.
-    steer = 2.0 * obs.angle - 0.4 * obs.trackPos
+    steer = 1.6 * obs.angle - 0.5 * obs.trackPos
     # There is no brake, so the car must always be slow enough for the next bend. Narrow roads bend more.
     if "limit" not in memory:
         width = 0.707 * (obs.track[0] + obs.track[18])  # the outermost range finders look 45 degrees aside

@@ -20,14 +20,16 @@ import funsearch
 
 BLOCKS = funsearch.Blocks(
     frame="""
-        steer = 0.0
+        steer = NUMBER(-1.0, 1.0) * VALUE
         accel = NUMBER(0.0, 1.0)
         ...
         return [max(-1.0, min(1.0, steer)), max(0.0, min(1.0, accel))]
     """,
     statements=[
-        "steer += NUMBER(-2.0, 2.0) * VALUE",
-        "accel += NUMBER(-2.0, 2.0) * VALUE",
+        "steer += NUMBER(-1.0, 1.0) * VALUE",
+        "steer += NUMBER(-1.0, 1.0) * VALUE",
+        "accel += NUMBER(-1.0, 1.0) * VALUE",
+        "accel += NUMBER(-4.0, 4.0) * (NUMBER(0.0, 1.5) - VALUE)",
     ],
     # Sensors are scaled to about 1, so that one range of gains suits them all.
     values=[
@@ -36,8 +38,6 @@ BLOCKS = funsearch.Blocks(
         "obs.speedX / 100",
         "obs.speedY / 20",
         "obs.track[NUMBER(0, 18)] / 100",
-        "NUMBER(-1.0, 1.0)",
-        "abs(VALUE)",
     ],
 )
 
@@ -50,7 +50,7 @@ def policy(obs, memory):
 def splits() -> dict[str, funsearch.Split]:
     """The paper's pairs of unseen tracks, together as `ood` and each under its own name."""
     track = funsearch.option("track", "g-track-1")
-    period = float(funsearch.option("period", "0.1"))
+    period = float(funsearch.option("period", "0.2"))
     pairs = {"g-track-1": ["g-track-2", "eroad"], "aalborg": ["alpine-2", "ruudskogen"]}
     unseen = pairs.get(track) or [name for pair in pairs.values() for name in pair if name != track]
 
@@ -60,7 +60,7 @@ def splits() -> dict[str, funsearch.Split]:
         )
 
     return {
-        "train": race(track, min_speed=20),  # a crawling candidate is not worth its three laps
+        "train": race(track, min_speed=30),  # a crawling candidate is not worth its three laps
         "validation": race("g-track-3" if track in ("aalborg", "e-track-6") else "e-track-6"),
         "ood": race(*unseen),
         **{name: race(name) for name in unseen},
@@ -69,21 +69,34 @@ def splits() -> dict[str, funsearch.Split]:
 
 @funsearch.run(
     splits=splits(),
-    methods={"ddpg": {"steps": 1_000_000, "reward_scale": 0.01}},
-    search={"samples": 600, "islands": 2},
+    baseline="ddpg",
+    methods={
+        "ddpg": {
+            "steps": 1_000_000,
+            "alongside_steps": 20_000,
+            "reward_scale": 0.01,
+            "check_every": 10_000,
+            "check_steps": 1500,
+        }
+    },
+    # Three laps cost a hundred times more than a mutation, so each sample builds on the latest results.
+    search={"samples": 600, "islands": 4, "reset_period": 200, "samples_per_prompt": 1, "concurrency": 2},
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float | str]:
     info = episode.info
     result = {"score": info["progress"], "damage": info["damage"]}
-    if info["ending"] != "finished":
-        where = f"{info['distance']:.0f} m and {info['time']:.0f} s"
+    if info["ending"] == "finished":
+        seconds = sum(info["lap_times"])
         return result | {
-            "crash_distance": info["distance"],
-            "feedback": f"{info['ending'] or 'stopped'} after {where} on {info['track']}",
+            "fitness": 1 + info["distance"] / seconds / 100,  # 1, and the mean speed in hundreds of m/s
+            "lap_time": seconds / len(info["lap_times"]),
+            "feedback": f"laps of {', '.join(f'{lap:.1f}' for lap in info['lap_times'])} s",
         }
-    seconds = sum(info["lap_times"])
+    # Distance alone favours lucky swerves. The paper's reward discounts what was not driven straight.
+    steady_metres = episode.total_reward / 3.6 * info["time"] / max(episode.steps, 1)
+    where = f"{info['distance']:.0f} m and {info['time']:.0f} s on {info['track']}"
     return result | {
-        "fitness": 1 + info["distance"] / seconds / 100,  # 1, and the mean speed in hundreds of m/s
-        "lap_time": seconds / len(info["lap_times"]),
-        "feedback": f"laps of {', '.join(f'{lap:.1f}' for lap in info['lap_times'])} s",
+        "fitness": info["progress"] * min(max(steady_metres / max(info["distance"], 1), 0.1), 1),
+        "crash_distance": info["distance"],
+        "feedback": f"{info['ending'] or 'stopped'} after {where}",
     }

@@ -69,4 +69,13 @@ STUDIES: dict[str, Sequence[Experiment]] = {
         Experiment("nested_tasks", "ppo-lstm", 3, 1_000_000, 50_000),
         _programs("nested_tasks"),
     ],
+    "torcs": [
+        Experiment("torcs", method, 3, None, quick, settings=settings, options={"track": track})
+        for track in ("g-track-1", "aalborg")
+        for method, quick, settings in (
+            (EVOLVE, 60, {}),
+            ("ddpg", 10_000, {"beta": 1.0}),
+            ("ddpg", 10_000, {"beta": 0.5}),
+        )
+    ],
 }

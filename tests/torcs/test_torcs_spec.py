@@ -38,8 +38,8 @@ def test_fitness_is_distance_and_then_time():
     crawler = "def policy(obs, memory):\n    return [2 * obs.angle, 0.3 if obs.speedX < 15 else 0.0]\n"
     slower = REFERENCE.replace("- 55.0", "- 65.0")
     crawling, seed, slow, fast = evaluate(spec, crawler, spec.seed, slower, REFERENCE)
-    assert crawling.steps < 110 and "too slow" in crawling.feedback
-    assert seed.fitness == seed.score < 1 / 3 and seed.metrics["crash_distance"] > 0
+    assert crawling.steps < 55 and "too slow" in crawling.feedback
+    assert 0 < seed.fitness <= seed.score < 1 / 3 and seed.metrics["crash_distance"] > 0
     assert slow.score == fast.score == 1 < slow.fitness < fast.fitness
     assert slow.metrics["lap_time"] > fast.metrics["lap_time"]
 
