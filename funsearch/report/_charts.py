@@ -134,8 +134,9 @@ def lanes(title: str, shades: NDArray[np.float64], samples: int, marks: Sequence
         extent = (0, samples, count - 0.5, -0.5)
         axes.imshow(image.reshape(count * 8, -1, 4), aspect="auto", interpolation="none", extent=extent)
         if marks:
-            x, lane = np.array(marks).T
-            axes.vlines(x, lane - 0.42, lane + 0.42, color="#010101", linewidth=2 if len(x) < 200 else 0.5)
+            # One broken line, since thousands of separate ones are slow to draw.
+            x, y = np.array([(x, lane + end) for x, lane in marks for end in (-0.42, 0.42, np.nan)]).T
+            axes.plot(x, y, color="#010101", linewidth=min(2, 30 * count / len(marks)), clip_on=False)
         axes.set_yticks(range(0, count, -(-count // 10)))
         axes.set_ylabel("island")
 
@@ -165,6 +166,6 @@ def _svg(title: str, x_label: str, draw: Callable[[Axes], None]) -> Markup:
 
 def _tick(value: float, _: object) -> str:
     for unit, suffix in ((1e12, ""), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= unit:
+        if abs(value) >= unit and (abs(value) >= 1e4 or value % 100 == 0):
             return f"{value / unit:.5g}{suffix}" if suffix else f"{value:.2g}"
     return f"{round(value, 12):z.5g}"

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from operator import itemgetter
 
+import numpy as np
+
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.report import _charts, _text
 from funsearch.report._charts import Chart, Line
@@ -13,6 +15,7 @@ from funsearch.report._study import Study
 from funsearch.report._verdict import colours
 
 _SEEDS = 10  # drawn for each training
+_STRETCHES = 40  # of a learning curve, whose single points may rest on a few episodes
 
 
 def runs(database: Database, study: Study) -> list[Row]:
@@ -58,10 +61,12 @@ def memory(study: Study, tested: list[Row]) -> Chart | None:
             lines.append(Line(label, colour, _charts.points(*columns), "marked", faint))
             exponent = row["metrics"].get("exponent", math.nan)
             if not faint and math.isfinite(exponent):
-                note = f"The best program's grows as size^{exponent:z.2f} here: a measurement, not a proof."
+                note = f"It grows as size^{exponent:z.2f} here: a measurement, not a proof."
             elif not faint and row["error"]:
                 note = f"At a larger size the best program fails ({row['status']})."
-    return _charts.plot("Peak working memory, in bytes", "instance size", lines, note=note, log="xy")
+    return _charts.plot(
+        "Peak working memory, in bytes", "instance size (a grid's cells)", lines, note=note, log="xy"
+    )
 
 
 def searches(tested: list[Row], history: Callable[[int], History]) -> list[Chart | None]:
@@ -86,9 +91,11 @@ def learning(database: Database, study: Study) -> Iterator[Chart | None]:
         row, lines = baseline.training, []
         seeds = itertools.groupby(trainings.curves(database, row["id"]), itemgetter("seed"))
         for _, group in itertools.islice(seeds, _SEEDS):
-            points = _charts.points(*zip(*map(itemgetter("steps", "mean_return"), group), strict=True))
+            curve = np.array([(point["steps"], point["mean_return"]) for point in group])
+            stretches = np.array_split(curve, min(len(curve), _STRETCHES))
+            points = _charts.points(*np.transpose([each.mean(axis=0) for each in stretches]))
             lines.append(Line("each seed", colours(study)[row["method"]], points, "plain", faint=True))
         shown = f"{len(lines)} of {_text.counted(row['seeds'], 'seed')}"
-        note = f"{shown}. The reward in training may be shaped, so this is not the score."
+        note = f"{shown}, averaged in stretches. The reward in training may differ from the score."
         title = f"{row['method']}, training {row['id']}: mean return"
         yield _charts.plot(title, "environment steps", lines, note=note)

@@ -70,7 +70,8 @@ class History:
 
     def best_so_far(self, x: str, y: str = "score", unit: int = 1) -> tuple[tuple[float, ...], ...]:
         """The points of a staircase that reaches to the end of the run."""
-        gains, along = self.gains(), self[x] / unit
+        gains = self.gains()
+        along = np.minimum.accumulate(self[x][::-1])[::-1] / unit  # a clock may have been set back
         if not len(gains):
             return ()
         return _charts.points([*along[gains], along[-1]], self[y][[*gains, gains[-1]]])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,8 +18,9 @@ _MAX_SEARCH = 500
 _ANCESTORS, _GAINS, _EDIT_LINES = 200, 24, 30
 _ROW = """select id, run, sample, island, origin, sampler, status, score, measure, length, duplicate_of,
     substr(error, 1, 120) error from attempts where id = ?"""
-_CONTAINS = """(instr(source, :q) or instr(error, :q) or (origin = 'model' and exists (
-    select 1 from replies r where r.run = a.run and r.sample = a.sample and instr(content, :q))))"""
+# `glob` skips ahead through a text, and so is quicker than `instr`.
+_CONTAINS = """(source glob :q or error glob :q or (origin = 'model' and exists (
+    select 1 from replies r where r.run = a.run and r.sample = a.sample and content glob :q)))"""
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Filter:
         for name, text in (("page", self.page), ("island", self.island or "0")):
             if not (text.isascii() and text.isdecimal() and len(text) < 10):
                 raise UsageError(f"the {name} must be a whole number, not {text!r}")
-        if len(self.q) > _MAX_SEARCH:
-            raise UsageError(f"a search may have at most {_MAX_SEARCH} characters")
+        if len(self.q) > _MAX_SEARCH or "\0" in self.q:
+            raise UsageError(f"a search may have at most {_MAX_SEARCH} characters, and no NUL")
 
     @classmethod
     def read(cls, query: Mapping[str, str]) -> "Filter":
@@ -76,7 +78,8 @@ def search(database: Database, run: int, wanted: Filter) -> Listing:
     column, direction = wanted.sort.removeprefix("-"), "desc" if wanted.sort[0] == "-" else "asc"
     where = " and ".join(test for test, used in tests.items() if used) or "1"
     sql = f"select id from attempts a where {where} order by {column} {direction} nulls last, length, id"
-    ids = database.connection.execute(sql, vars(wanted) | {"run": run}).fetchall()
+    pattern = "*" + re.sub(r"[*?[]", r"[\g<0>]", wanted.q) + "*"
+    ids = database.connection.execute(sql, vars(wanted) | {"run": run, "q": pattern}).fetchall()
     pages = max(1, -(-len(ids) // PAGE))
     page = min(max(int(wanted.page), 1), pages)
     return Listing(rows(database, [id for (id,) in ids[(page - 1) * PAGE :][:PAGE]]), len(ids), page, pages)

@@ -25,9 +25,9 @@ from funsearch.sandbox.pool import Sandbox
 from funsearch.subjects import Subject
 from funsearch.training import load_policy
 
-_FRAMES = 90
+_FRAMES = 72
 _NETWORK_STEPS = 5_000  # a lost network would wander for 100,000
-_ENOUGH_STEPS = 100_000  # no further scene is begun after these
+_ENOUGH_STEPS = 30_000  # no further scene is begun after these
 
 
 def main(parent: int) -> None:
@@ -109,7 +109,7 @@ def _frames(replay: watch.Replay) -> Row:
     frames: list[tuple[int, int, int, str]] = []
     before: NDArray[np.uint8] | None = None
     for step, picture in replay.frames("rgb_array", _FRAMES):
-        pixels = np.array(picture, np.uint8)
+        pixels = np.array(picture, np.uint8)  # a copy: an environment may draw over its last frame
         if before is None or before.shape != pixels.shape:
             frames.append((step, 0, 0, _png(pixels)))
         elif (differs := pixels != before).any():

@@ -40,7 +40,7 @@ def request(study: Study, db: Path, count: int, spec: Path | None) -> Row | str:
         titles.append(network[1])
     if not cast:
         return "There is no program or trained policy to replay yet."
-    # A split that was never tested stays untouched.
+    # Not a split that is yet to be tested: a search may still be running, or was told to keep off it.
     split = next((name for name in ("ood", "validation", "heldout") if name in cast[0].results), "train")
     scores = [each.results[split]["scores"] if split in each.results else [] for each in cast]
     if study.best and split not in study.results:

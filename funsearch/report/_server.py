@@ -1,6 +1,7 @@
 """`funsearch ui`: the views on loopback, read-only."""
 
 import contextlib
+import hashlib
 import re
 import socketserver
 import threading
@@ -16,11 +17,14 @@ from funsearch.report import _programs, _replays, _study
 from funsearch.report._programs import Filter
 from funsearch.report._replays import Recording, Replays
 from funsearch.report._study import Study
-from funsearch.report._views import Page, Views
+from funsearch.report._views import OUTCOMES, Page, Views
 
 # Any port, since an SSH tunnel may choose another. A rebound DNS name is what must be refused.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _ROUTE = re.compile(r"/(runs|trainings|candidates)/([0-9]{1,18})(?:/([a-z]+))?")
+_BIRTH = "select started || identity from runs where id = 1"
+_GROWTH = """select (select max(id) from attempts) attempts, (select max(id) from events) events,
+    (select count(*) || ' ' || total(steps) from trainings) steps"""
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",  # the page itself holds the rest of the policy
@@ -35,29 +39,34 @@ class _Missing(FunsearchError):
 
 
 class _Site:
-    """From an address to a page, one request at a time."""
+    """From an address to a page, one request at a time.
 
-    def __init__(self, database: Database, replays: int, spec: Path | None) -> None:
-        self._database, self._count, self._spec = database, replays, spec
-        self._views = Views(database, spec, live=True)
+    Each has a connection of its own: one that stayed open would keep a search that ends from moving
+    its last rows into the main file.
+    """
+
+    def __init__(self, db: Path, replays: int, spec: Path | None) -> None:
+        self._db, self._count, self._spec = db, replays, spec
+        with Database(db) as database:
+            self._views, self._birth = Views(database, spec, live=True), database.value(_BIRTH)
         self._lock = threading.Lock()
         self._recording: tuple[str, Recording] | None = None  # one at a time, with its study's path
         self._recorded: dict[str, Recording] = {}
+        self._recordings = 0
 
     def get(self, path: str, query: dict[str, str]) -> tuple[HTTPStatus, str]:
         with self._lock:
             version = ""
             try:
-                version = self._version()
-                if path == "/version":
-                    return HTTPStatus.OK, version
-                self._database.connection.execute("begin")  # a page sees one moment of a running search
-                with contextlib.ExitStack() as stack:
-                    stack.callback(self._database.connection.rollback)
-                    status, page = HTTPStatus.OK, self._page(path, query)
+                with Database(self._db) as database:
+                    database.connection.execute("begin")  # a page sees one moment of a running search
+                    version = self._catch_up(database)
+                    if path == "/version":
+                        return HTTPStatus.OK, version
+                    status, page = HTTPStatus.OK, self._page(database, path, query)
             except FunsearchError as error:
                 known = {_Missing: HTTPStatus.NOT_FOUND, UsageError: HTTPStatus.BAD_REQUEST}
-                status = known.get(type(error), HTTPStatus.INTERNAL_SERVER_ERROR)
+                status = known.get(type(error), HTTPStatus.SERVICE_UNAVAILABLE)
                 page = self._views.message(status.phrase, str(error))
             return status, self._views.document([page], version)
 
@@ -65,17 +74,23 @@ class _Site:
         with self._lock:
             if self._recording:
                 self._recording[1].stop()
-            self._database.close()
 
-    def _version(self) -> str:
-        """Changes whenever a page may have: with a commit, a killed writer, or the end of a recording."""
+    def _catch_up(self, database: Database) -> str:
+        """A version that changes whenever a page may: with new rows, a killed writer or new replays."""
+        if (birth := database.value(_BIRTH)) != self._birth:  # the file was replaced
+            if self._recording:
+                self._recording[1].stop()
+            self._views, self._birth = Views(database, self._spec, live=True), birth
+            self._recording, self._recorded = None, {}
+        self._views.database = database
         if self._recording and self._recording[1].replays:
             self._recorded[self._recording[0]], self._recording = self._recording[1], None
-        recorded = sum(map(id, self._recorded.values()))
-        return f"{self._database.value('pragma data_version')}-{self._database.has_writer()}-{recorded:x}"
+            self._recordings += 1
+        facts = birth, database.row(OUTCOMES), database.row(_GROWTH), database.has_writer(), self._recordings
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
-    def _page(self, path: str, query: dict[str, str]) -> Page:
-        database, views = self._database, self._views
+    def _page(self, database: Database, path: str, query: dict[str, str]) -> Page:
+        views = self._views
         if path in ("/", "/runs"):
             study = _study.latest(database) if path == "/" else None
             return views.overview(study) if study else views.index()
@@ -103,7 +118,7 @@ class _Site:
 
     def _replays(self, study: Study) -> Replays | None:
         """The last that were recorded, while newer ones are on their way."""
-        wanted = _replays.request(study, self._database.path, self._count, self._spec)
+        wanted = _replays.request(study, self._db, self._count, self._spec)
         if isinstance(wanted, str):
             return Replays(note=wanted)
         last = self._recorded.get(study.path)
@@ -153,7 +168,7 @@ class Viewer:
 
     def __init__(self, db: Path, port: int, replays: int, spec: Path | None) -> None:
         with contextlib.ExitStack() as stack:
-            site = stack.enter_context(contextlib.closing(_Site(Database(db), replays, spec)))
+            site = stack.enter_context(contextlib.closing(_Site(db.resolve(), replays, spec)))
             try:
                 server = stack.enter_context(_Server(("127.0.0.1", port), _Handler))
             except OSError as error:

@@ -11,6 +11,9 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 _UNSEEN = re.compile(r"[^\t\n -~\xa0-\u2029\u202f-\u2065\u206a-\ud7ff\ue000-\U0010ffff]")
+_PIECE = re.compile(
+    r"""((?:\"{3}.*?\"{3}|'{3}.*?'{3}|[^\n])*+)\n""", re.S
+)  # a line, with any long string in it
 _LEXER = PythonLexer(stripnl=False)
 _CLASSES = {
     Comment: "c",
@@ -65,6 +68,11 @@ def highlighted(source: str) -> Sequence[Markup]:
     text = visible(source).rstrip("\n")
     if len(text) > _HIGHLIGHTED_CHARS:
         return [escape(line) for line in text.split("\n")]
+    return [line for piece in _PIECE.findall(text + "\n") for line in _lexed(piece)]
+
+
+@functools.lru_cache(maxsize=8192)  # related programs share most of their lines
+def _lexed(text: str) -> Sequence[Markup]:
     lines = [""]
     for _, token, value in _LEXER.get_tokens_unprocessed(text):
         name = _css_class(token)

@@ -21,6 +21,7 @@ class Method:
     about: str
     splits: Mapping[str, Mapping[str, Any]]
     colour: int
+    seeds: int = 1
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _compared(study: Study, comparison: Comparison) -> Iterator[Method]:
         if study.best is None or list(each["policies"]) != [str(study.best["id"])]:
             colour = colours(study).get(each["method"].split()[0], 6) if each["kind"] == "trained" else 0
             about = f"{each['budget']}; observes {each['observes']}"
-            yield Method(each["method"], each["kind"], about, each["splits"], colour)
+            yield Method(each["method"], each["kind"], about, each["splits"], colour, each["seeds"])
 
 
 def _stored(study: Study) -> Iterator[Method]:
@@ -92,4 +93,4 @@ def _stored(study: Study) -> Iterator[Method]:
             shared = [name for name in results[0] if all(name in each for each in results)]
             splits = {name: over_seeds([each[name] for each in results]) for name in shared}
             about = f"training {row['id']}: {_text.counted(row['seeds'], 'seed')} of {row['steps']:,} steps"
-            yield Method(row["method"], "trained", about, splits, colours(study)[row["method"]])
+            yield Method(row["method"], "trained", about, splits, colours(study)[row["method"]], row["seeds"])

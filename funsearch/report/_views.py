@@ -31,7 +31,7 @@ _POLICY = (
 )
 _CHILDREN = 20
 # Whatever `compare` reads changes one of these.
-_COMPARED = """select (select group_concat(id || state || seconds) from runs where state != 'running') runs,
+OUTCOMES = """select (select group_concat(id || state || seconds) from runs where state != 'running') runs,
     (select count(*) || ' ' || max(rowid) from results) results, (select count(*) from trained) trained"""
 
 
@@ -46,7 +46,7 @@ class Views:
     """Not for several threads at once. `live` is for the server; `spec` is a file that the user trusts."""
 
     def __init__(self, database: Database, spec: Path | None, *, live: bool) -> None:
-        self._database, self._spec, self._live = database, spec, live
+        self.database, self._spec, self._live = database, spec, live
         self._histories: dict[int, History] = {}
         self._comparisons: dict[int, tuple[Row | None, Comparison | None, str]] = {}
         self._jinja = jinja2.Environment(
@@ -69,27 +69,27 @@ class Views:
 
     def history(self, run: int) -> History:
         history = self._histories.setdefault(run, History(run))
-        history.update(self._database)
+        history.update(self.database)
         return history
 
     def index(self, study: Study | None = None) -> Page:
-        runs, trained = queries.runs(self._database), trainings.trainings(self._database)
+        runs, trained = queries.runs(self.database), trainings.trainings(self.database)
         for run in runs:
-            best = queries.best(self._database, run["id"])
-            run["results"] = queries.results(self._database, best[0]["id"], run["digest"]) if best else {}
+            best = queries.best(self.database, run["id"])
+            run["results"] = queries.results(self.database, best[0]["id"], run["digest"]) if best else {}
         return self._page("index", "runs", "All runs", study, runs=runs[::-1], trainings=trained[::-1])
 
     def overview(self, study: Study) -> Page:
         comparison, why_not = self._comparison(study)
         facts: dict[str, Any] = {}
         if study.run:
-            history, events = self.history(study.run["id"]), _history.events(self._database, study.run["id"])
+            history, events = self.history(study.run["id"]), _history.events(self.database, study.run["id"])
             facts = {
                 "history": history,
                 "progress": _history.progress(history),
                 "islands": _history.islands(history, [each for each in events if each["kind"] == "reset"]),
                 "events": events,
-                "failures": history.failures(self._database),
+                "failures": history.failures(self.database),
             }
         facts |= {
             "verdict": _verdict.verdict(study, comparison),
@@ -104,11 +104,11 @@ class Views:
         return self._page("programs", f"{study.path}/programs", "Programs", study, **facts)
 
     def family(self, study: Study) -> Page:
-        family = _programs.family(self._database, study.best["id"]) if study.best else None
+        family = _programs.family(self.database, study.best["id"]) if study.best else None
         return self._page("family", f"{study.path}/family", "Family tree", study, family=family)
 
     def candidate(self, study: Study, row: Row) -> Page:
-        database = self._database
+        database = self.database
         parents = _programs.rows(database, row["parents"][::-1])
         for parent in parents if row["source"] else ():
             parent["diff"] = _text.diff(_programs.source(database, parent["id"]), row["source"])
@@ -125,10 +125,10 @@ class Views:
         return self._page("candidate", f"candidates/{row['id']}", f"Candidate {row['id']}", study, **facts)
 
     def generalization(self, study: Study) -> Page:
-        runs, (comparison, why_not) = _generalization.runs(self._database, study), self._comparison(study)
+        runs, (comparison, why_not) = _generalization.runs(self.database, study), self._comparison(study)
         curves = [
             *_generalization.searches(runs, self.history),
-            *_generalization.learning(self._database, study),
+            *_generalization.learning(self.database, study),
         ]
         facts = {
             "runs": runs,
@@ -165,18 +165,18 @@ class Views:
         """What `funsearch compare` says, or else why it cannot. A run that stands alone needs no spec."""
         if not (study.others or study.baselines):
             return None, ""
-        state, key = self._database.row(_COMPARED), study.spec["id"]
+        state, key = self.database.row(OUTCOMES), study.spec["id"]
         if key not in self._comparisons or self._comparisons[key][0] != state:
             try:
                 spec = trusted_spec(study.spec, self._spec)
                 self._comparisons[key] = (
                     state,
-                    compare(spec.path, db=self._database.path, options=spec.options),
+                    compare(spec.path, db=self.database.path, options=spec.options),
                     "",
                 )
             except FunsearchError as error:
                 cause = (
-                    str(error).partition("\n")[0].replace(str(self._database.path), self._database.path.name)
+                    str(error).partition("\n")[0].replace(str(self.database.path), self.database.path.name)
                 )
                 self._comparisons[key] = (
                     state,

@@ -45,7 +45,7 @@ async function startPlayer(scene, autoplay) {
     const now = Number(slider.value);
     const end = Math.min(...clips.map((clip) => clip.steps).filter((steps) => steps > now));
     if (end === Infinity || !scene.offsetParent) pause();
-    else show(Math.min(end, now + Math.ceil(end / 89)));
+    else show(Math.min(end, now + Math.ceil(end / 71)));
   };
   const play = () => {
     if (slider.value === slider.max) show(0);
