@@ -135,8 +135,10 @@ def lanes(title: str, shades: NDArray[np.float64], samples: int, marks: Sequence
         axes.imshow(image.reshape(count * 8, -1, 4), aspect="auto", interpolation="none", extent=extent)
         if marks:
             # One broken line, since thousands of separate ones are slow to draw.
-            x, y = np.array([(x, lane + end) for x, lane in marks for end in (-0.42, 0.42, np.nan)]).T
-            axes.plot(x, y, color="#010101", linewidth=min(2, 30 * count / len(marks)), clip_on=False)
+            dense = len(marks) > 15 * count  # then they stand above the lanes, which they would hide
+            ends = (-0.5, -0.44, np.nan) if dense else (-0.42, 0.42, np.nan)
+            x, y = np.array([(x, lane + end) for x, lane in marks for end in ends]).T
+            axes.plot(x, y, color="#010101", linewidth=0.7 if dense else 2, clip_on=False)
         axes.set_yticks(range(0, count, -(-count // 10)))
         axes.set_ylabel("island")
 

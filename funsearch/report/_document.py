@@ -57,7 +57,8 @@ def _pages(
         if not isinstance(wanted, str):
             recording = Recording(wanted)  # it works while the other views are rendered
             stack.callback(recording.stop)
-        pages, facts = [views.overview(study), views.generalization(study)], {}
+        pages = [views.overview(study), views.generalization(study)]
+        facts: dict[str, Any] = {}
         if study.run:
             of_run, facts = _programs_of(database, views, study, study.run["id"])
             pages += of_run

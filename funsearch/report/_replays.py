@@ -42,7 +42,9 @@ def request(study: Study, db: Path, count: int, spec: Path | None) -> Row | str:
         return "There is no program or trained policy to replay yet."
     # Not a split that is yet to be tested: a search may still be running, or was told to keep off it.
     split = next((name for name in ("ood", "validation", "heldout") if name in cast[0].results), "train")
-    scores = [each.results[split]["scores"] if split in each.results else [] for each in cast]
+    scores: list[Sequence[float]] = [
+        each.results[split]["scores"] if split in each.results else [] for each in cast
+    ]
     if study.best and split not in study.results:
         scores[0] = study.best["scores"]
     return {
@@ -70,7 +72,7 @@ def _network(study: Study) -> tuple[Tested, str] | None:
     if not trained:
         return None
     policy, method = trained[max(range(len(trained)), key=lambda i: (scores[i] is not None, scores[i] or 0))]
-    return policy, f"Network {policy.id} ({method})"
+    return policy, f"Trained policy {policy.id} ({method})"
 
 
 class Recording:

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _CLASSES = {
 }
 _HIGHLIGHTED_CHARS = 20_000  # beyond these two, the lexer and the matcher can take seconds
 _COMPARED_LINES = 2_000
+_LINE_CHARS = 500  # of HTML, on average: a diff of longer lines is cut sooner
 _MAKERS = {"seed": "the spec's seed", "mutator": "the built-in mutator", "tune": "the constant tuner"}
 
 
@@ -102,7 +104,9 @@ def diff(old: str, new: str, most: int = _COMPARED_LINES, context: int = 2) -> D
     if too_long and before != after:
         return Diff([("gap", Markup("These programs are too long to compare here: use funsearch diff."))], 0)
     lines = [] if too_long else list(_changes(before, after, context))
-    return Diff(lines[:most], max(0, len(lines) - most))
+    sizes = itertools.accumulate(len(line) for _, line in lines[:most])
+    shown = sum(size <= most * _LINE_CHARS for size in sizes)
+    return Diff(lines[:shown], len(lines) - shown)
 
 
 def _changes(before: Sequence[Markup], after: Sequence[Markup], context: int) -> Iterator[tuple[str, Markup]]:

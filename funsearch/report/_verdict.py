@@ -78,7 +78,9 @@ def _best(study: Study, best: Row) -> Method:
 
 
 def _compared(study: Study, comparison: Comparison) -> Iterator[Method]:
-    for each in comparison["methods"]:
+    """A training's own method comes first. A run that stands alone is not repeated as a method."""
+    own = {policy.id for policy in study.baselines[0].policies} if study.run is None else set()
+    for each in sorted(comparison["methods"], key=lambda each: own.isdisjoint(each["policies"])):
         if study.best is None or list(each["policies"]) != [str(study.best["id"])]:
             colour = colours(study).get(each["method"].split()[0], 6) if each["kind"] == "trained" else 0
             about = f"{each['budget']}; observes {each['observes']}"

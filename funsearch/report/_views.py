@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +16,13 @@ from funsearch import __version__, measure
 from funsearch.compare import Comparison, compare
 from funsearch.compare.formats import tables
 from funsearch.core import FunsearchError, Status
-from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
 from funsearch.report import _generalization, _history, _programs, _text, _verdict
 from funsearch.report._history import History
 from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Replays
 from funsearch.report._study import Study, trusted_spec
+from funsearch.spec.loader import bundled
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _STYLE, _SCRIPT = ((_TEMPLATES / name).read_text("utf-8") for name in ("style.css", "script.js"))
@@ -60,6 +62,7 @@ class Views:
         filters = (_text.number, _text.score, _text.duration, _text.counted, _text.maker, _text.highlighted)
         self._jinja.filters |= {each.__name__: each for each in filters} | {"bars": _bars}
         self._jinja.globals |= {"live": live, "link": self._link, "database": database.path.name}
+        self._jinja.globals["command"] = self._command
 
     def document(self, pages: Sequence[Page], version: str = "") -> str:
         """`version` is what the server said of the database when these pages were made."""
@@ -160,6 +163,13 @@ class Views:
         if self._live:
             return Markup('href="/{}"').format(path + f"?{encoded}" * bool(encoded))
         return Markup('href="#{}"' + ' data-query="{}"' * bool(encoded)).format(path, encoded)
+
+    def _command(self, study: Study, verb: str, *arguments: object) -> str:
+        """A command line for this spec and database, quoted for a shell. It names no folders."""
+        name, db = study.spec["name"], self.database.path.name
+        options = [f"--option={key}={value}" for key, value in study.spec["options"].items()]
+        words = [verb, name if name in bundled() else f"{name}.py", *map(str, arguments), *options]
+        return shlex.join(["funsearch", *words, *["--db", db] * (db != DEFAULT_PATH.name)])
 
     def _comparison(self, study: Study) -> tuple[Comparison | None, str]:
         """What `funsearch compare` says, or else why it cannot. A run that stands alone needs no spec."""

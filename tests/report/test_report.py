@@ -159,6 +159,7 @@ def test_runs_are_pooled_as_compare_pools_them(db, tmp_path):
         in report["runs/3"]
     )
     assert all(f"run {id} ({SAMPLER})" in report["runs/3/generalization"] for id in (1, 2, 3))
+    assert "funsearch test stairs.py 3 --memory" in report["runs/3/generalization"]
     assert "scores 0.200 on train" in Report(db, run=1, replays=0)["runs/1"]
 
 
@@ -216,6 +217,11 @@ def test_wrong_use_names_its_cause(db, tmp_path):
     with pytest.raises(FunsearchError, match="cannot write"):
         api.report(db / "run.html", db=db)
     assert sqlite3.connect(db).execute("select count(*) from candidates").fetchone() == (1,)
+
+
+def test_a_diff_is_cut_by_lines_and_by_size():
+    many, long = _text.diff("", "a\nb\nc\nd", most=3), _text.diff("", "a\n" + "b" * 9000, most=3)
+    assert (len(many.lines), many.cut, len(long.lines), long.cut) == (3, 2, 2, 1)
 
 
 def plain(markup):
