@@ -98,6 +98,7 @@ class Episode:
     terminated: bool
     info: Mapping[str, Any]
     actions: Sequence[Any] = ()  # kept only for a replay
+    discounted_reward: float = 0.0  # the sum of rewards, each worth 0.98 of the one a step earlier
 
 
 class Policy(Protocol):

@@ -11,6 +11,7 @@ from funsearch.envs.batch import make_batch
 
 MAX_STEPS = 10_000_000  # an environment with no time limit of its own must not hang a run
 _KEPT = 2
+_DISCOUNT = 0.98
 
 
 class Batches:
@@ -52,7 +53,7 @@ def rollout(
 def _play(env: Any, policy: Policy, seeds: Sequence[int], record: bool) -> list[Episode]:
     observations, info = env.reset(seed=seeds)
     policy.reset(env, seeds)
-    active, totals = np.ones(len(seeds), bool), np.zeros(len(seeds))
+    active, (totals, discounted) = np.ones(len(seeds), bool), np.zeros((2, len(seeds)))
     history: list[Any] = []
     episodes: dict[int, Episode] = {}
 
@@ -60,7 +61,9 @@ def _play(env: Any, policy: Policy, seeds: Sequence[int], record: bool) -> list[
         for i in np.flatnonzero(ended & active).tolist():
             actions = [each[i].tolist() for each in history]
             final = _entry(info, i)
-            episodes[i] = Episode(seeds[i], float(totals[i]), steps, bool(terminated[i]), final, actions)
+            episodes[i] = Episode(
+                seeds[i], float(totals[i]), steps, bool(terminated[i]), final, actions, float(discounted[i])
+            )
             active[i] = False
 
     for step in range(MAX_STEPS):
@@ -72,6 +75,7 @@ def _play(env: Any, policy: Policy, seeds: Sequence[int], record: bool) -> list[
                 history.append(np.array(actions))
             observations, rewards, terminated, truncated, info = env.step(actions)
             totals += rewards  # a finished episode's total has been read already
+            discounted += _DISCOUNT**step * rewards
             if np.count_nonzero(ended := (terminated | truncated) & active):
                 finish(ended, step + 1, terminated)
         if len(episodes) == len(seeds):
