@@ -17,7 +17,7 @@ import random
 from typing import Any
 
 import funsearch
-from funsearch.samplers.blocks import WALKER
+from funsearch.samplers.blocks import SEARCH, WALKER
 
 
 @funsearch.evolve(blocks=WALKER, plan=True)
@@ -48,7 +48,7 @@ def mazes(side: int) -> funsearch.Split:
         "ppo-lstm": {"observation": "window", "reward_mode": "shaped"},
         "ppo-conv": {"reward_mode": "shaped"},
     },
-    search={"samples": 2000, "islands": 2, "tune_every": 0},
+    search=SEARCH | {"samples": 1000, "islands": 2, "cluster_temperature": 0.05},
 )
 def evaluate(episode: funsearch.Episode) -> float:
     return float(episode.info["success"])

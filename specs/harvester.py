@@ -6,12 +6,12 @@ Moving into a wall does nothing. The grid may have any size, and fewer steps are
 """
 
 import funsearch
-from funsearch.samplers.blocks import KAREL
+from funsearch.samplers.blocks import KAREL_LOOPS, SEARCH
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
 
 
-@funsearch.evolve(blocks=KAREL)
+@funsearch.evolve(blocks=KAREL_LOOPS)
 def policy(obs):
     while True:
         obs = yield MOVE
@@ -31,10 +31,10 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     sized=lambda side: grids(side, 6 * side**2).but(episodes=10),
     sizes=(12, 24, 48, 96),
     baseline="ppo",
-    search={"samples": 3000, "islands": 4, "tune_every": 0},
+    search=SEARCH | {"samples": 6000},
     fuel=200_000,
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:
-    score = round(episode.total_reward, 9)
-    haste = 1 - episode.steps / 200 if episode.info["success"] else 0
-    return {"score": score, "fitness": score + 0.01 * haste}
+    """The discount favours sweeping over wandering, which also clears a small room in time."""
+    fitness = episode.discounted_reward + 0.2 * episode.info["success"]
+    return {"score": round(episode.total_reward, 9), "fitness": fitness}

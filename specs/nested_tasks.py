@@ -7,6 +7,7 @@ was none. One wrong answer ends the episode. Tasks may be nested to any depth.
 """
 
 import funsearch
+from funsearch.samplers.blocks import SEARCH
 
 FINISHED = IDLE = 4
 
@@ -21,6 +22,7 @@ VARIABLES = funsearch.Blocks(
     conditions=["items", "obs.event == FINISHED"],
     values=["obs.event", "x", "items[-1] if items else IDLE", "items[0] if items else IDLE"],
     arithmetic=False,
+    size=6,
 )
 
 
@@ -39,7 +41,7 @@ def tasks(low: int, high: int) -> funsearch.Split:
     sized=lambda depth: tasks(depth, depth).but(episodes=10),
     sizes=(8, 64, 512, 4096),
     baseline="ppo-lstm",
-    search={"samples": 4000, "islands": 4, "tune_every": 0},
+    search=SEARCH | {"samples": 4500, "length_temperature": 0.5},
     fuel=200_000,
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:

@@ -10,6 +10,7 @@ The goal is to have x below -0.8, y beyond about 8.5, and the heading of the sta
 """
 
 import funsearch
+from funsearch.samplers.blocks import SEARCH
 
 DRIVER = funsearch.Blocks(
     frame="""
@@ -29,6 +30,7 @@ DRIVER = funsearch.Blocks(
         "speed < 0",
     ],
     arithmetic=False,
+    size=14,
 )
 
 
@@ -51,7 +53,8 @@ def gaps(low: float, high: float) -> funsearch.Split:
         "ood": gaps(11, 12),
     },
     baseline="dqn",
-    search={"samples": 4000, "islands": 4, "tune_every": 200},
+    search=SEARCH
+    | {"samples": 2000, "islands": 3, "cluster_temperature": 0.05, "reset_period": 1000, "tune_every": 250},
     fuel=200_000,
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:

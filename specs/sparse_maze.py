@@ -19,7 +19,7 @@ from typing import Any, Union  # noqa: F401 - programs written for the paper's p
 import numpy as np  # noqa: F401
 
 import funsearch
-from funsearch.samplers.blocks import WALKER
+from funsearch.samplers.blocks import SEARCH, WALKER
 
 KarelGymEnv = Any
 
@@ -51,7 +51,7 @@ def mazes(side: int) -> funsearch.Split:
         "ppo-lstm": {"observation": "window", "reward_mode": "shaped"},
         "ppo-conv": {"reward_mode": "shaped"},
     },
-    search={"samples": 1000, "islands": 2, "tune_every": 0},
+    search=SEARCH | {"samples": 600, "islands": 2, "cluster_temperature": 0.05},
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:
     solved = float(episode.info["success"])

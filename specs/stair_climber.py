@@ -6,7 +6,7 @@ Moving into a wall does nothing. The grid may have any size, and fewer steps are
 """
 
 import funsearch
-from funsearch.samplers.blocks import KAREL
+from funsearch.samplers.blocks import KAREL, SEARCH
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
 
@@ -30,7 +30,7 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     sized=lambda side: grids(side, 10 * side).but(episodes=10),
     sizes=(12, 24, 48, 96),
     baseline="ppo",
-    search={"samples": 3000, "islands": 4, "tune_every": 0},
+    search=SEARCH | {"samples": 500},
     fuel=200_000,
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:
