@@ -1,6 +1,5 @@
 """A stored network as a policy. It needs only NumPy, and always takes the action that it ranks first."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +10,7 @@ from funsearch.core import FunsearchError
 from funsearch.neural.interface import Interface
 from funsearch.neural.layers import Array, control
 from funsearch.neural.learner import Trained, unpack
+from funsearch.neural.loops import Loops
 from funsearch.neural.network import Network, blank_memory, input_width, network_of, preferences
 from funsearch.neural.standalone import source_of
 
@@ -26,6 +26,8 @@ def load(data: bytes) -> Trained:
 
 
 class _Policy:
+    _sits_out = 1000  # the longest step limit under which an endless loop is played to the end
+
     def __init__(self, network: Network, interface: Interface) -> None:
         self._network, self._interface = network, interface
         self._width = input_width(network)
@@ -37,12 +39,18 @@ class _Policy:
     def reset(self, env: Any, seeds: Sequence[int]) -> None:
         self._last = np.zeros(len(seeds), int)
         self._memory = blank_memory(self._network, len(seeds))
+        karel = hasattr(getattr(env, "world", None), "situation")
+        self._loops = Loops(env.world) if karel and env.world.situation()[2].max() > self._sits_out else None
 
     def act(self, observations: Array, active: Array) -> tuple[Array, Array | None]:
-        ranks, self._memory = preferences(self._network, self._inputs(observations), self._memory)
-        choices = ranks.argmax(axis=1)
+        looping = self._loops.may_end(self._last, self._memory, active) if self._loops else None
+        choices = self._choose(observations, active)
         self._last = choices + 1
-        return self._interface.action_table.take(choices, axis=0), None
+        return self._interface.action_table.take(choices, axis=0), looping
+
+    def _choose(self, observations: Array, active: Array) -> Array:
+        ranks, self._memory = preferences(self._network, self._inputs(observations), self._memory)
+        return ranks.argmax(axis=1)
 
     def _inputs(self, observations: Array) -> Array:
         inputs = self._interface.inputs(observations, self._last)
@@ -61,41 +69,12 @@ class _ControlPolicy(_Policy):
 
 
 class _GridPolicy(_Policy):
-    """A convolutional network. One large grid costs milliseconds, so it does not sit out endless loops.
+    """One large grid costs a millisecond and megabytes, so only the active ones are run, one at a time."""
 
-    Karel's grid is its whole state, so a grid that comes back begins a loop, and a loop's rewards cancel. The
-    episode is ended where whole turns of the loop remain, which gives the return that the limit would give.
-    """
+    _sits_out = 0
 
-    def reset(self, env: Any, seeds: Sequence[int]) -> None:
-        super().reset(env, seeds)
-        self._step = 0
-        self._seen: list[dict[bytes, int]] = [{} for _ in seeds]
-        self._limits = _karel_limits(env) if self._interface.observation == "grid" else None
-
-    def act(self, observations: Array, active: Array) -> tuple[Array, Array | None]:
-        choices, looping = np.zeros(len(active), int), np.zeros(len(active), bool)
+    def _choose(self, observations: Array, active: Array) -> Array:
+        choices = np.zeros(len(active), int)
         for i in active.nonzero()[0].tolist():
-            looping[i] = self._loops(i, observations[i])
-            if not looping[i]:
-                choices[i] = preferences(self._network, self._inputs(observations[i : i + 1]), None)[
-                    0
-                ].argmax()
-        self._step += 1
-        return self._interface.action_table.take(choices, axis=0), looping
-
-    def _loops(self, episode: int, grid: Array) -> bool:
-        if self._limits is None:
-            return False
-        key = hashlib.sha256(np.packbits(grid).tobytes()).digest()
-        before = self._seen[episode].get(key)
-        self._seen[episode][key] = self._step
-        return before is not None and (self._limits[episode] - self._step) % (self._step - before) == 0
-
-
-def _karel_limits(env: Any) -> list[int] | None:
-    """Each episode's step limit, or None if the environment is not one of Karel's."""
-    if hasattr(env.world, "maps"):
-        return list(env.maps()[3].tolist())
-    limit = getattr(env.world, "max_steps", None)
-    return [limit] * env.num_envs if limit else None
+            choices[i] = preferences(self._network, self._inputs(observations[i : i + 1]), None)[0].argmax()
+        return choices

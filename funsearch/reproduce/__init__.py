@@ -8,6 +8,7 @@ from typing import Any
 from funsearch.blocking import to_stderr
 from funsearch.core import UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database, queries
+from funsearch.reproduce import torcs
 from funsearch.reproduce.studies import EVOLVE, STUDIES, Experiment
 from funsearch.spec.loader import load_spec
 from funsearch.training import OnProgress, train
@@ -42,8 +43,10 @@ def reproduce(
         if quick:
             each = dataclasses.replace(each, seeds=min(each.seeds, _QUICK_SEEDS), budget=each.quick_budget)
         result = _evolve(each, db, progress) if each.method == EVOLVE else _train(each, db, progress)
-        results.append(result | {"options": dict(each.options), "paper": dict(each.paper)})
-    return {"study": study, "quick": quick, "results": results}
+        asked = {"options": each.options, "changes": each.settings, "paper": each.paper}
+        results.append(result | {name: dict(value) for name, value in asked.items()})
+    tables = {"table_1": torcs.table_1(results, db)} if study == "torcs" else {}
+    return {"study": study, "quick": quick, "results": results, **tables}
 
 
 def _only(experiments: Sequence[Experiment], field: str, names: Sequence[str]) -> Sequence[Experiment]:

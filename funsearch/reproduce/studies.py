@@ -40,14 +40,18 @@ _KAREL = {
 
 STUDIES: dict[str, Sequence[Experiment]] = {
     "karel": [
-        experiment
-        for spec, (dense, conv, lstm) in _KAREL.items()
-        for experiment in (
-            Experiment(spec, "ppo", 30, 2_000_000, 300_000, _paper(*dense)),
-            Experiment(spec, "ppo-conv", 3, 100_000, 2_000, _paper(*conv)),
-            Experiment(spec, "ppo-lstm", 3, 500_000, 20_000, _paper(*lstm)),
-            _programs(spec),
-        )
+        *(
+            experiment
+            for spec, (dense, conv, lstm) in _KAREL.items()
+            for experiment in (
+                Experiment(spec, "ppo", 30, 2_000_000, 300_000, _paper(*dense)),
+                Experiment(spec, "ppo-conv", 3, 100_000, 2_000, _paper(*conv)),
+                Experiment(spec, "ppo-lstm", 3, 500_000, 20_000, _paper(*lstm)),
+                _programs(spec),
+            )
+        ),
+        # The paper's chosen settings do not generalize on Maze here; this value from its sweep does better.
+        Experiment("maze", "ppo", 10, 2_000_000, 300_000, settings={"entropy": 0.01}),
     ],
     "parking": [
         # Table 3 measures training success on fresh starts, as our `heldout` does.

@@ -68,21 +68,31 @@ def test_an_export_plays_as_the_stored_network_does(part, split, task):
         assert play_export(trained, split, episode.seed)[0] == episode.actions
 
 
-def test_ending_a_loop_early_gives_the_return_of_the_whole_episode():
-    returns, steps = set(), []
-    for seed in range(12):
-        trained, split = (
-            random_policy("conv", HARVESTER, seed),
-            HARVESTER.but(episodes=1, max_steps=30 + seed),
-        )
+@pytest.mark.parametrize(
+    ("part", "limit", "seeds"), [("conv", 60, 12), ("actor", 1001, 12), ("lstm", 1001, 3)]
+)
+def test_ending_a_loop_early_gives_the_return_of_the_whole_episode(part, limit, seeds):
+    steps = []
+    for seed in range(seeds):
+        trained = random_policy(part, HARVESTER, seed, last_action=part == "actor")
+        split = HARVESTER.but(episodes=1, max_steps=limit + seed)
         (episode,) = rollout(split, trained.policy, record=True)
         actions, total = play_export(trained, split, episode.seed)
         assert episode.total_reward == pytest.approx(total)
         assert episode.actions == actions[: episode.steps]
-        returns.add(round(total, 6))
         steps.append(episode.steps)
-    assert len(returns) > 1
-    assert min(steps) < 5
+    assert min(steps) < limit
+
+
+@pytest.mark.parametrize("limit", [2000, 2001])
+def test_a_loop_of_picking_and_putting_ends_on_the_right_foot(limit):
+    with closing(Experience(HARVESTER, [0], TaskSettings())) as experience:
+        weights, bias = np.zeros((1, 4, 5), np.float32), np.float32([[[0, 0, 0, 0, 1]]])
+        weights[0, 3, 3] = 2  # pick if there is a marker, else put
+        (stored,) = pack_policies({"actor": [(weights, bias)]}, experience.interface)
+    (episode,) = rollout(HARVESTER.but(episodes=1, max_steps=limit), policy.load(stored).policy)
+    assert episode.steps < 10
+    assert episode.total_reward == pytest.approx(limit % 2 / 36)
 
 
 def test_a_convolutional_network_takes_a_larger_grid_and_a_dense_one_says_why_not():

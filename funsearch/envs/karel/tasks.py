@@ -118,6 +118,11 @@ class _Karel(ArrayWorld):
         success = state[:, rules.SUCCESS].astype(np.bool_)
         return {"hero": state[:, :3], "success": success, "size": state[:, rules.SIZE]}
 
+    def situation(self) -> Arrays:
+        """Views of each episode's cells and hero, which are all that an action changes, and of its limit."""
+        cells, state, _ = self.arrays
+        return cells, state[:, :3], state[:, rules.LIMIT]
+
     def render(self, slot: int, mode: str) -> Any:
         from funsearch.envs.karel import drawing
 
