@@ -49,6 +49,7 @@ def mazes(side: int) -> funsearch.Split:
         "ppo-conv": {"reward_mode": "shaped"},
     },
     search=SEARCH | {"samples": 1000, "islands": 2, "cluster_temperature": 0.05},
+    fuel=40_000_000,
 )
 def evaluate(episode: funsearch.Episode) -> float:
     return float(episode.info["success"])

@@ -1,9 +1,9 @@
 """Tasks interrupt one another. Each time one is finished, say which task to resume.
 
 `policy` is a generator: it yields an action and is sent the next observation. `obs.event` is 0 to 3 when a
-task of that kind interrupts the current one, and then any action from 0 to 4 will do. It is 4 when the current
-task is finished: then the action must be the kind of the task that this one had interrupted, or 4 if there
-was none. One wrong answer ends the episode. Tasks may be nested to any depth.
+task of that kind interrupts the current one, and then any action from 0 to 4 will do. It is FINISHED when
+the current task is done: then the action must be the kind of the task that this one had interrupted, or IDLE
+if there was none. One wrong answer ends the episode. Tasks may be nested to any depth.
 """
 
 import funsearch
@@ -29,7 +29,7 @@ VARIABLES = funsearch.Blocks(
 @funsearch.evolve(blocks=VARIABLES)
 def policy(obs):
     while True:
-        obs = yield 0  # noqa: F841
+        obs = yield 0
 
 
 def tasks(low: int, high: int) -> funsearch.Split:

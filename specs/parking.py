@@ -1,4 +1,4 @@
-"""Drive a car out of a tight slot between two parked cars, into the lane on its left, without touching either.
+"""Drive a car out of a tight slot between two parked cars, into the lane on its left, touching neither.
 
 `policy` is a generator: 50 times a second it yields `(speed, steering)`, each from -5 to 5, and is sent the
 next observation. Positive steering turns left when driving forward. The cars are 5 long and 1.8 wide.

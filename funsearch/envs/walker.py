@@ -5,7 +5,7 @@ from typing import Any
 
 
 class Walker:
-    """Walks a private copy of the maze and records its actions. It sees three cells and the goal's bearing."""
+    """Walks a private copy of the maze and records its actions. It sees three cells and the goal's side."""
 
     __slots__ = ("_cell", "_goal", "_heading", "_limit", "_mark", "_steps", "_turns", "_walls", "actions")
 

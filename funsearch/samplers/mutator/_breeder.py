@@ -19,7 +19,6 @@ from funsearch.samplers.mutator._tidy import defined, drop_dead_code, drop_unrea
 from funsearch.samplers.mutator._trees import (
     Filled,
     Gap,
-    clone,
     contains,
     has_docstring,
     match_body,

@@ -138,8 +138,8 @@ def _idle(body: list[ast.stmt], ways: list[Facts], watched: set[str]) -> list[Fa
             taken = [way for facts in ways for way in _ways(node.test, True, facts)]
             through = _idle(node.body, taken, watched) if isinstance(node, ast.If) else []
             ways = (through + _idle(node.orelse, skipped, watched))[:_MAX_PATHS]
-        elif contains(node, ast.Yield, ast.YieldFrom, ast.Return, ast.Break, ast.Raise):
-            return []
-        elif watched.intersection(names(node)):
+        elif contains(
+            node, ast.Yield, ast.YieldFrom, ast.Return, ast.Break, ast.Raise
+        ) or watched.intersection(names(node)):
             return []
     return ways
