@@ -18,8 +18,9 @@ from funsearch.spec.model import Inputs, Spec
 from funsearch.subjects import Subject
 
 MEMORY = "memory:"  # in the `results` table; a size is "size:40"
-_MEMORY_EPISODES = 10
-_FITTED_SIZES = 3  # fixed overhead flattens the slope at small sizes
+_MEMORY_PLANS, _MEMORY_EPISODES = 10, 3  # at each size; an episode that is traced step by step is slow
+_FITTED_SIZES = 3
+_NOISE_BYTES = 2048
 
 
 def test(
@@ -122,9 +123,10 @@ async def _test_all(
 
 
 async def _memory(sandbox: Sandbox, subject: Subject) -> Row:
-    """The slope of log peak bytes against log instance size, in the form of a `results` row."""
+    """Peak bytes at each size and their exponent, in the form of a `results` row."""
     spec, points = sandbox.spec, []
-    targets = [Target(size=size, count=_MEMORY_EPISODES, memory=True) for size in sorted(set(spec.run.sizes))]
+    count = _MEMORY_PLANS if spec.evolve.plan else _MEMORY_EPISODES
+    targets = [Target(size=size, count=count, memory=True) for size in sorted(set(spec.run.sizes))]
     evaluations = await asyncio.gather(*(evaluate(sandbox, subject, target) for target in targets))
     for target, evaluation in zip(targets, evaluations, strict=True):
         if evaluation.ok:
@@ -132,13 +134,19 @@ async def _memory(sandbox: Sandbox, subject: Subject) -> Row:
             peak = max(each.get("memory", 1) for each in evaluation.details)
             points.append({"size": size, "bytes": max(peak, 1), "score": evaluation.score})
     last = next((each for each in evaluations if not each.ok), evaluations[-1])
-    row = measure.result_row(spec, Evaluation(last.status, error=last.error), range(_MEMORY_EPISODES))
-    if last.ok and len(points) > 1:
-        sizes, peaks = (
-            [math.log(each[key]) for each in points[-_FITTED_SIZES:]] for key in ("size", "bytes")
-        )
-        row["metrics"] = {"exponent": round(statistics.linear_regression(sizes, peaks).slope, 3) + 0.0}
+    row = measure.result_row(spec, Evaluation(last.status, error=last.error), range(count))
+    if last.ok and len(points) > 2:
+        row["metrics"] = {"exponent": _exponent(points)}
     return row | {"details": points}
+
+
+def _exponent(points: Sequence[Mapping[str, float]]) -> float:
+    """The slope of log growth against log size. Growth is counted from the smallest size, since fixed
+    overhead would flatten the slope, and only where it stands out from the allocator's noise."""
+    growth = [(each["size"], max(each["bytes"] - points[0]["bytes"], _NOISE_BYTES)) for each in points[1:]]
+    clear = [pair for pair in growth[-_FITTED_SIZES:-2] if pair[1] > _NOISE_BYTES] + growth[-2:]
+    sizes, peaks = ([math.log(value) for value in column] for column in zip(*clear, strict=True))
+    return round(statistics.linear_regression(sizes, peaks).slope, 3) + 0.0
 
 
 def _document(subject: Subject, rows: Mapping[str, Row]) -> dict[str, Any]:

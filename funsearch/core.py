@@ -28,7 +28,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that does not exist, with the likeliest correction."""
     import difflib
 
-    names = list(known)
+    names = list(map(str, known))
     close = difflib.get_close_matches(str(name), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return f"unknown {what} {name!r}.{hint} Known: {', '.join(names) or 'none'}"

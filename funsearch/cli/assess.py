@@ -85,7 +85,7 @@ def _print_tests(tests: Sequence[Mapping[str, Any]]) -> None:
             rows = ([point["size"], f"{point['bytes']:,}", point["score"]] for point in memory["points"])
             print_table(["instance size", "bytes", "score"], rows)
             if memory["exponent"] is None:
-                say(f"No exponent: {memory['error'] or 'it takes two sizes'}")
+                say(f"No exponent: {memory['error'] or 'it takes three sizes'}")
             else:
                 say(f"It grows as size^{memory['exponent']:.2f} here: a measurement, not a proof.")
 

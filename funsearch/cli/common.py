@@ -34,6 +34,7 @@ Options = Annotated[
 ]
 Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Sandboxes at once. Default: the cores.")]
 
+_RICH_ROWS = 200  # Rich takes a millisecond to lay out each row
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -75,14 +76,19 @@ def print_json(document: Any) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], caption: str | None = None) -> None:
-    from rich import box
-    from rich.table import Column, Table
+    cells = [[safe(number(cell)) for cell in row] for row in [headers, *rows]]
+    if len(cells) > _RICH_ROWS:
+        widths = [min(max(map(len, column)), 80) for column in zip(*cells, strict=True)]
+        print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+    else:
+        from rich import box
+        from rich.table import Column, Table
 
-    columns = [Column(safe(header), overflow="fold") for header in headers]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for row in rows:
-        table.add_row(*(safe(number(cell)) for cell in row))
-    console().print(table)
+        columns = [Column(header, overflow="fold") for header in cells[0]]
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for row in cells[1:]:
+            table.add_row(*row)
+        console().print(table)
     if caption:
         say(caption, "dim")
 

@@ -86,6 +86,7 @@ class Guest:
 
     def _start_tracing(self) -> None:
         gc.collect()  # free lists would hide small allocations
+        gc.freeze()  # so that later collections are quick
         tracemalloc.stop()
         tracemalloc.start()
 
@@ -140,6 +141,7 @@ class Guest:
         if self.named:
             observations = list(map(self.named, observations))
         if self.tracing:
+            gc.collect()  # empties the free lists, in which our own messages would pile up
             self.held = self.held or tracemalloc.get_traced_memory()[0]  # the request: not the policy's
             tracemalloc.reset_peak()
         actions, ended, drivers = [], [], self.drivers

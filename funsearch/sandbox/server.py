@@ -109,7 +109,10 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
     for name in sorted(setup.imports):
         importlib.import_module(name)
     remove_entropy()
+    threads = {name: value for name, value in os.environ.items() if name.endswith("_NUM_THREADS")}
     os.environ.clear()
+    for name, value in threads.items():  # for libraries that a candidate loads: it can start no thread
+        os.putenv(name, value)
     sys.dont_write_bytecode = True
     readable = [*_libraries(setup.imports), *(_neighbours(setup.path) if judge else ())]
     return Task(prelude, setup.function, setup.limits, judge), Jail(

@@ -82,6 +82,7 @@ def evolve(
         if serve and request.endpoint:
             from funsearch.samplers.servers import serving
 
+            wait_for(_try_seed(request.spec))  # before any download
             served = stack.enter_context(serving(notify, model=request.endpoint.model))
             endpoint = dataclasses.replace(request.endpoint, base_url=served.base_url, model=served.model)
             request = dataclasses.replace(request, endpoint=endpoint)
@@ -142,6 +143,19 @@ def _replay_request(
     return _Request(spec, run["inputs"], Settings(**stored["search"]), budget, endpoint, run)
 
 
+async def _working_seed(sandbox: Sandbox) -> Evaluation:
+    seed = await sandbox.check_seed()
+    if not seed.ok:
+        cause = sandbox.spec.locate(seed.error)
+        raise FunsearchError(f"the seed program fails ({seed.status}), so nothing was sampled. {cause}")
+    return seed
+
+
+async def _try_seed(spec: Spec) -> None:
+    async with Sandbox(spec, 1) as sandbox:
+        await _working_seed(sandbox)
+
+
 @dataclass(frozen=True)
 class _Session:
     request: _Request
@@ -174,10 +188,7 @@ class _Session:
     async def _check_seed(self, sandbox: Sandbox) -> Evaluation:
         self.progress.phase = "checking the seed program"
         self.database.check()
-        spec, seed = sandbox.spec, await sandbox.check_seed()
-        if not seed.ok:
-            cause = spec.locate(seed.error)
-            raise FunsearchError(f"the seed program fails ({seed.status}), so nothing was sampled. {cause}")
+        seed = await _working_seed(sandbox)
         assess.announce_isolation(sandbox, self.notify)
         return seed
 

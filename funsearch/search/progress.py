@@ -29,7 +29,7 @@ class Progress:
     cost: float = 0.0
     baseline: Callable[[], str] | None = None  # how the network alongside is doing
     _earlier: tuple[int, float] = (0, 0.0)  # samples and seconds before this command
-    _started: float = field(default_factory=time.monotonic)
+    _started: float | None = None
     _stopped: float | None = None
     _unusable: int = 0
     _repeated: int = 0
@@ -47,6 +47,8 @@ class Progress:
     @property
     def seconds(self) -> float:
         """Spent searching, over the whole run."""
+        if self._started is None:
+            return 0.0
         return self._earlier[1] + (self._stopped or time.monotonic()) - self._started
 
     @property

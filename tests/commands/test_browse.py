@@ -1,0 +1,171 @@
+import csv
+import io
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+from endpoint import Endpoint, fenced
+from helpers import GUESS, ROOT, cli, cli_json, query, start, write
+
+from funsearch import api
+from funsearch.cli import app
+from funsearch.core import FunsearchError
+
+NASTY = "\x1b]0;title\x07\x1b[2J[bold red]x[/nothing]\u202e"
+REPLIES = [
+    fenced("def guess(n): return 30"),
+    fenced("def guess(n):\n    return 41  # [/close] \x1b[2J"),
+    fenced(f"def guess(n):\n    print({NASTY!r})\n    raise ValueError({NASTY!r})"),
+    "=cmd|' /C calc'!A0 " + NASTY,
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("browse")
+    spec = write(folder / "guess.py", GUESS)
+    with Endpoint(REPLIES, models=["=evil\nmodel"]) as server:
+        for samples in range(1, 5):  # one at a time, so that each has the one before as a parent
+            settings = {"islands": 1, "samples_per_prompt": 1, "base_url": server.url}
+            api.evolve(spec, [1, 2], db=folder / "funsearch.db", samples=samples, **settings)
+    return folder
+
+
+def in_terminal(*arguments, cwd):
+    ours, theirs = pty.openpty()
+    with start(
+        *arguments, cwd=cwd, stdout=theirs, stderr=theirs, env={"TERM": "xterm", "COLUMNS": "120"}
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", buffering=0) as screen:  # noqa: PTH123
+            try:
+                while chunk := screen.read(9999):
+                    shown += chunk
+            except OSError:  # how Linux reports the other end's closing
+                pass
+    assert process.returncode == 0, shown
+    return shown.decode()
+
+
+def test_list_filters_and_sorts(folder):
+    def ids(**filters):
+        return [row["id"] for row in api.list_candidates(db=folder / "funsearch.db", **filters)]
+
+    assert ids()[:3] == [3, 2, 1] and ids(sort="newest", limit=2) == [5, 4]
+    assert (ids(status="error"), ids(origin="seed"), ids(min_score=-5), ids(contains="30")) == (
+        [4],
+        [1],
+        [3],
+        [2],
+    )
+    assert [row["id"] for row in cli_json("list", "--status", "ok", "--sort", "id", cwd=folder)] == [1, 2, 3]
+    assert "Did you mean 'timeout'" in cli("list", "--status", "timout", cwd=folder, status=2).stderr
+
+
+def test_show_lineage_diff_and_runs(folder):
+    assert [(run["spec"], run["samples"], run["best_score"]) for run in cli_json("runs", cwd=folder)] == [
+        ("guess", 4, -1)
+    ]
+    shown = cli_json("show", cwd=folder)
+    assert (shown["id"], shown["parents"], shown["scores"], shown["reply"]) == (
+        3,
+        [1, 2],
+        [-1, -1],
+        REPLIES[1],
+    )
+    assert [row["id"] for row in cli_json("lineage", 3, cwd=folder)] == [1, 2, 3]
+    assert "-def guess(n): return 30\n+def guess(n):" in cli("diff", 2, 3, cwd=folder).stdout
+    assert "no candidate 99" in cli("show", 99, cwd=folder, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["show", 3],
+        ["show", 4],
+        ["show", 5],
+        ["list"],
+        ["diff", 2, 3],
+        ["export", 3],
+        ["sql", "select reply from candidates"],
+    ],
+)
+def test_program_text_stays_text_in_a_terminal(folder, command):
+    shown = re.sub(r"\x1b\[[0-9;]*m", "", in_terminal(*command, cwd=folder))  # our own colours
+    assert not re.search("[\x1b\x07\u202e]", shown) and "\\x1b" in shown
+
+
+def test_the_live_display(tmp_path):
+    shown = in_terminal("evolve", write(tmp_path / "g.py", GUESS), 1, "--time", 1.5, cwd=tmp_path)
+    assert all(word in shown for word in ("sampler mutator", "best fitness", "islands", "outcomes", "/s"))
+
+
+def test_csv_defuses_formulas_but_not_negative_numbers(folder):
+    text = cli("sql", "select score, reply from candidates where id in (1, 5)", "--csv", cwd=folder).stdout
+    (_, seed, last) = csv.reader(io.StringIO(text))
+    assert seed[0] == "-42.0" and last[1].startswith("'=cmd")
+    assert (
+        next(csv.DictReader(io.StringIO(cli("list", "--csv", cwd=folder).stdout)))["sampler"]
+        == "'=evil model"
+    )
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "delete from attempts",
+        "drop view candidates",
+        "attach '{}' as other",
+        "vacuum into '{}'",
+        "pragma user_version = 9",
+        "select 1; select 2",
+    ],
+)
+def test_sql_only_reads(folder, tmp_path, statement):
+    with pytest.raises(FunsearchError):
+        api.sql(statement.format(tmp_path / "new.db"), db=folder / "funsearch.db")
+    assert not list(tmp_path.iterdir()) and query(folder, "select count(*) from candidates") == [(5,)]
+
+
+def test_sql_keeps_repeated_columns_and_json_functions(folder):
+    rows = api.sql(
+        "select c.id, j.value id from candidates c, json_each(c.parents) j where c.id = 2",
+        db=folder / "funsearch.db",
+    )
+    assert rows == [{"id": 2, "id:2": 1}]
+
+
+def test_reading_creates_no_database(tmp_path):
+    assert "there is no database" in cli("runs", cwd=tmp_path, status=1).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_doctor(tmp_path):
+    with Endpoint([]) as server:
+        report = cli_json("doctor", "--base-url", server.url, cwd=tmp_path)
+    assert report["ok"] and "scripted-test-server" in report["endpoint"]["detail"]
+    assert report["sandbox"]["protections"]["work"] and "neural baselines" in report["optional"]
+    assert not cli_json("doctor", "--base-url", server.url, cwd=tmp_path, status=1)["endpoint"]["ok"]
+
+
+def test_help_imports_nothing_heavy():
+    heavy = {"numpy", "openai", "sqlite_utils", "asyncio", "rich"}
+    code = f"import sys, funsearch.cli; print(*{heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).strip() == ""
+
+
+def test_every_command_and_flag_has_help_and_a_reference_entry():
+    from typer.main import get_command
+
+    reference = (ROOT / "docs" / "cli.md").read_text()
+    for name, command in get_command(app).commands.items():
+        assert command.help and f"`funsearch {name}" in reference, name
+        for parameter in command.params:
+            assert parameter.help, (name, parameter.name)
+            assert parameter.param_type_name == "argument" or any(
+                flag in reference for flag in parameter.opts
+            ), parameter.opts

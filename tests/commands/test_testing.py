@@ -1,0 +1,144 @@
+"""`test`, `export`, `watch` and `init`."""
+
+import runpy
+
+import gymnasium
+import pytest
+from endpoint import Endpoint, fenced
+from helpers import GUESS, ROOT, cli, cli_json, query, write
+from PIL import Image
+
+import funsearch.envs  # noqa: F401
+from funsearch import api
+from funsearch.core import FunsearchError, UsageError
+from funsearch.measure import interval
+from funsearch.spec.loader import load_spec
+
+EXAMPLES = ROOT / "examples"
+
+
+def evolved(folder, spec, *sources):
+    with Endpoint([fenced(source) for source in sources]) as server:
+        options = {"baseline": "none", "test": False, "concurrency": 1}
+        return api.evolve(
+            spec, db=folder / "funsearch.db", base_url=server.url, samples=len(sources), **options
+        )
+
+
+def play(path, env, seed, agent="Agent"):
+    """The loop that an export's header shows."""
+    agent, actions = runpy.run_path(str(path))[agent](), []
+    obs, _ = env.reset(seed=seed)
+    agent.reset(env)
+    while (action := agent.act(obs)) is not None:
+        actions.append(list(action) if isinstance(action, tuple) else action)
+        obs, _, terminated, truncated, _ = env.step(action)
+        if terminated or truncated:
+            break
+    return actions
+
+
+def test_intervals():
+    assert interval([1] * 81 + [0] * 182) == pytest.approx((0.2553, 0.3662), abs=1e-4)  # Newcombe, 1998
+    assert interval([1] * 100) == pytest.approx((0.963, 1), abs=1e-3)
+    assert interval([2, 4, 6]) == pytest.approx((4 - 4.3027 * 2 / 3**0.5, 4 + 4.3027 * 2 / 3**0.5), abs=1e-3)
+    assert interval([3]) is None and interval([0.9, 0.1]) == (0, 1)
+
+
+@pytest.mark.parametrize("name", ["sparse_maze", "maze", "parking", "nested_tasks"])
+def test_an_export_acts_in_a_plain_gymnasium_loop_as_it_did_in_the_sandbox(tmp_path, name):
+    clash = "\nclass Driver: pass\nclass Planner: pass\n"  # names that the adapter uses too
+    evolved(tmp_path, name, (EXAMPLES / f"{name}.py").read_text() + clash)
+    text = api.export(db=tmp_path / "funsearch.db", output=tmp_path / "policy.py")
+    assert "the model scripted-test-server" in text and "import funsearch" not in text
+    split = load_spec(name).episodes("validation")
+    replay = api.watch(name, db=tmp_path / "funsearch.db", split="validation", instance=3)
+    assert (
+        play(tmp_path / "policy.py", gymnasium.make(split.env, **split.options), split.seeds[3])
+        == replay.actions
+    )
+    assert replay.score == 1
+
+
+def test_an_export_of_the_mutator_carries_its_blocks_and_keeps_its_score(tmp_path):
+    db = tmp_path / "funsearch.db"
+    result = api.evolve("sparse_maze", db=db, samples=24, baseline="none", test=False)
+    text = api.export(db=db, output=tmp_path / "p.py")
+    assert "built-in mutator" in text and "class Walker" in text
+    assert play(tmp_path / "p.py", gymnasium.make("funsearch/SparseMaze-v0"), 0)
+    (tmp_path / "p.py").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    assert api.test("sparse_maze", tmp_path / "p.py", splits=["train"])["splits"] == result["splits"]
+
+
+def test_top_shows_that_tied_programs_differ_out_of_distribution(tmp_path):
+    general = (EXAMPLES / "sparse_maze.py").read_text()
+    evolved(
+        tmp_path,
+        "sparse_maze",
+        general,
+        general.replace("    walls =", "    assert env.env_width == 20\n    walls ="),
+    )
+    result = cli_json(
+        "test", "sparse_maze", "--top", 2, "--split", "heldout", "--split", "validation", cwd=tmp_path
+    )
+    scores = [
+        [(split["status"], split["score"]) for split in each["splits"].values()] for each in result["top"]
+    ]
+    assert scores == [[("ok", 1), ("ok", 1)], [("ok", 1), ("error", None)]]
+    assert query(tmp_path, "select count(*) from results where split = 'validation'") == [(2,)]
+
+
+def test_sizes_and_failed_instances(tmp_path):
+    policy = write(tmp_path / "idle.py", "def policy(obs): return 4")
+    curve = cli_json("test", "nested_tasks", policy, "--size", 1, "--size", 3, "--episodes", 4, cwd=tmp_path)[
+        "curve"
+    ]
+    assert [(point["size"], point["score"], point["failed"]) for point in curve] == [
+        (1, 1, []),
+        (3, 0, [0, 1, 2, 3]),
+    ]
+
+
+@pytest.mark.parametrize(("name", "exponent"), [("maze", 0), ("sparse_maze", 1), ("nested_tasks", 1)])
+def test_memory_exponents(name, exponent):
+    memory = api.test(name, EXAMPLES / f"{name}.py", splits=["train"], memory=True)["memory"]
+    assert memory["exponent"] == pytest.approx(exponent, abs=0.25)
+
+
+@pytest.mark.parametrize(
+    ("body", "exponent"),
+    [("return [1] * env.task.get_state()[4].size", 0), ("env.task.get_state().copy(); return []", 1)],
+)
+def test_memory_counts_copies_but_not_the_plan_or_the_maze(tmp_path, body, exponent):
+    policy = write(tmp_path / "p.py", f"def get_action(env): {body}")
+    memory = api.test("sparse_maze", policy, splits=["train"], memory=True)["memory"]
+    assert memory["exponent"] == pytest.approx(exponent, abs=0.15)
+
+
+def test_a_plain_spec_is_tested_on_its_runs_inputs_or_on_others(tmp_path):
+    spec, db = write(tmp_path / "g.py", GUESS.replace("42", "n")), tmp_path / "f.db"
+    api.evolve(spec, "1,3", db=db, samples=0)
+    assert api.test(spec, db=db)["splits"]["train"]["score"] == -2
+    assert api.test(spec, 1, db=db, inputs="10")["splits"]["inputs"]["score"] == -10
+    with pytest.raises(UsageError, match="unknown split 'ood'"):
+        api.test(spec, db=db, splits=["ood"])
+    with pytest.raises(FunsearchError, match=r"p\.py:2: SyntaxError"):
+        api.test(spec, write(tmp_path / "p.py", "\ndef guess(:\n"), inputs=[1])
+
+
+def test_watch_draws_text_and_gifs(tmp_path):
+    shown = cli("watch", "maze", EXAMPLES / "maze.py", "--instance", 5, cwd=tmp_path).stdout
+    assert shown.count("#") > 60 and "scores 1 " in shown
+    result = cli_json("watch", "maze", EXAMPLES / "maze.py", "--instance", 5, "-o", "a.gif", cwd=tmp_path)
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert gif.n_frames == result["steps"] + 1
+
+
+def test_init_writes_a_short_spec_on_a_package_called_envs_and_it_improves(tmp_path):
+    cli("init", cwd=tmp_path)
+    assert len((tmp_path / "spec.py").read_text().splitlines()) < 20
+    assert "exists already" in cli("init", cwd=tmp_path, status=1).stderr
+    result = cli_json("evolve", "spec.py", "--samples", 100, "--baseline", "none", cwd=tmp_path)
+    assert result["best"]["score"] > 2 * query(tmp_path, "select score from candidates where id = 1")[0][0]
+    assert result["splits"]["ood"]["status"] == "ok"
+    assert "observation" in cli("watch", "spec.py", cwd=tmp_path).stdout
