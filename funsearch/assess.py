@@ -141,9 +141,12 @@ async def _memory(sandbox: Sandbox, subject: Subject) -> Row:
 
 
 def _exponent(points: Sequence[Mapping[str, float]]) -> float:
-    """The slope of log growth against log size. Growth is counted from the smallest size, since fixed
-    overhead would flatten the slope, and only where it stands out from the allocator's noise."""
-    growth = [(each["size"], max(each["bytes"] - points[0]["bytes"], _NOISE_BYTES)) for each in points[1:]]
+    """The log-log slope of growth in bytes against growth in size.
+
+    Both count from the smallest size, since fixed overhead would flatten the slope.
+    """
+    size, peak = points[0]["size"], points[0]["bytes"]
+    growth = [(max(each["size"] - size, 1), max(each["bytes"] - peak, _NOISE_BYTES)) for each in points[1:]]
     clear = [pair for pair in growth[-_FITTED_SIZES:-2] if pair[1] > _NOISE_BYTES] + growth[-2:]
     sizes, peaks = ([math.log(value) for value in column] for column in zip(*clear, strict=True))
     return round(statistics.linear_regression(sizes, peaks).slope, 3) + 0.0
