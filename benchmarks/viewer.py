@@ -21,6 +21,7 @@ from funsearch import __version__, api
 from funsearch.core import Ask, Candidate, Evaluation, Reply, Status
 from funsearch.islands_db import Database
 from funsearch.islands_db.runs import Attempt, RunLog, add_spec
+from funsearch.report import _charts
 from funsearch.spec.loader import load_spec
 
 ISLANDS, PER_PROMPT, RESET_PERIOD, INSTANCES = 10, 4, 400, 80
@@ -104,6 +105,7 @@ def timed(name: str, work: Callable[[], object]) -> None:
 
 
 def fetch(address: str, page: str) -> None:
+    _charts._plotted.cache_clear()  # as when a running search has changed every chart
     connection = http.client.HTTPConnection(address)
     connection.request("GET", f"/{page}")
     response = connection.getresponse()
@@ -133,7 +135,7 @@ def main() -> None:
             timed(name, command)
         print(f"the report has {report.stat().st_size / 1e6:.1f} MB")
         viewers = []
-        timed("starting the viewer", lambda: viewers.append(api.ui(db=db)))
+        timed("starting the viewer, which reads the run", lambda: viewers.append(api.ui(db=db)))
         with viewers[0] as viewer:
             for page in PAGES:
                 timed(f"GET /{page}", partial(fetch, urlsplit(viewer.url).netloc, page))

@@ -120,9 +120,9 @@ def candidates(
         "instr(source, ?)": contains,
     }
     used = {test: value for test, value in filters.items() if value is not None}
-    sql = (
-        f"select {_SUMMARY} from attempts where {' and '.join(used)} order by {SORTS[sort]} limit ? offset ?"
-    )
+    # Sorting ids alone can often be done within an index, without reading the long rows.
+    page = f"select id from attempts where {' and '.join(used)} order by {SORTS[sort]} limit ? offset ?"
+    sql = f"select {_SUMMARY} from attempts where id in ({page}) order by {SORTS[sort]}"
     return list(database.rows(sql, [*used.values(), -1 if limit is None else _id(limit), _id(offset)]))
 
 
