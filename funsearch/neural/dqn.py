@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from funsearch.core import UsageError
 from funsearch.neural import trees
 from funsearch.neural.experience import Experience, TaskSettings
 from funsearch.neural.layers import Array, dense, relu
@@ -24,6 +25,7 @@ from funsearch.neural.network import Layer, orthogonal_layers, pack_policies
 from funsearch.neural.replay import Batch, ReplayBuffer, RewardScaler
 
 _REPORTS = 100
+_MAX_JOURNAL = 400_000_000  # steps of all seeds: SQLite stores at most a gigabyte in one value
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,8 @@ class _Agents:
 
 def train(job: Job, settings: Settings) -> Iterator[Progress]:
     """Train for `job.steps`, rounded up to whole rounds of acting and updating."""
+    if job.steps * len(job.seeds) > _MAX_JOURNAL:
+        raise UsageError(f"seeds times steps may be at most {_MAX_JOURNAL:,}: train fewer seeds at a time")
     with closing(Experience(job.split, job.seeds, settings)) as experience:
         agents = _Agents(job, settings, experience)
         if job.checkpoint:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from funsearch.core import FunsearchError, Policy, Split
@@ -58,6 +59,15 @@ class Learner:
 def setting(default: T, low: float, high: float) -> T:
     """A numeric field of a settings dataclass, with the range (ends included) that is accepted."""
     return field(default=default, metadata={"range": (low, high)})
+
+
+def require_memory(needed: int, what: str, setting: str) -> None:
+    """Refuse at once what would otherwise be killed, or swap, in the middle of a training."""
+    if needed > psutil.virtual_memory().total / 2:
+        raise FunsearchError(
+            f"{what} need {needed / 2**30:.1f} GiB, over half of this machine's memory: "
+            f"train fewer seeds at a time, or lower the setting {setting}"
+        )
 
 
 def pack(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> bytes:

@@ -3,6 +3,7 @@
 Each seed has one environment and one network. NumPy acts, and one `vmap` updates all the networks.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from funsearch.core import UsageError
 from funsearch.neural import trees
 from funsearch.neural.experience import Experience, TaskSettings
 from funsearch.neural.layers import Array, convolve, dense, lstm
-from funsearch.neural.learner import Job, Learner, Progress, pack, setting, unpack
+from funsearch.neural.learner import Job, Learner, Progress, pack, require_memory, setting, unpack
 from funsearch.neural.network import (
     Network,
     blank_memory,
@@ -34,6 +35,7 @@ from funsearch.neural.network import (
 _LEG_STEPS = 100_000  # environments restart this often, which bounds a checkpoint's journal
 _TABLE_SIZES = (48, 96, 256)  # each one that is used costs a compilation
 _GRIDS_AT_ONCE = 4
+_COPIES = 4  # roughly how many of each step's inputs and activations exist at once
 _REPORTS = 100
 
 
@@ -263,11 +265,12 @@ def _gumbel(seeds: Sequence[int], rollout: int, shape: tuple[int, int]) -> Array
 
 def train(job: Job, settings: Settings) -> Iterator[Progress]:
     """Train for `job.steps`, rounded up to whole rollouts."""
-    with closing(
-        Experience(job.split, job.seeds, settings, isinstance(settings, ConvSettings))
-    ) as experience:
+    grid = isinstance(settings, ConvSettings)
+    with closing(Experience(job.split, job.seeds, settings, grid)) as experience:
         actions = len(experience.interface.actions)
         shape = experience.inputs().shape[1:]
+        floats = math.prod(shape) + actions + settings.layers * (settings.hidden + settings.critic_hidden)
+        require_memory(4 * _COPIES * len(job.seeds) * settings.rollout * floats, "the rollouts", "rollout")
         networks = trees.stack([_initial_network(seed, shape, actions, settings) for seed in job.seeds])
         state = networks, jax.jit(jax.vmap(_optimiser(settings).init))(networks)
         memory = blank_memory(networks, len(job.seeds))
@@ -283,9 +286,8 @@ def train(job: Job, settings: Settings) -> Iterator[Progress]:
             experience.mean_returns()
 
         def checkpoint() -> bytes:
-            return pack(
-                {"rollouts": done}, {"journal": experience.journal(), **trees.flatten((state, memory))}
-            )
+            learnt = trees.flatten((state, memory))
+            return pack({"rollouts": done}, {"journal": experience.journal(), **learnt})
 
         def policies() -> list[bytes]:
             return pack_policies(state[0], experience.interface)

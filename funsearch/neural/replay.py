@@ -1,13 +1,13 @@
 """What an off-policy learner remembers: n-step transitions for each seed, with scaled rewards."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
-from funsearch.core import FunsearchError
 from funsearch.neural.layers import Array
+from funsearch.neural.learner import require_memory
 
 
 class Batch(NamedTuple):
@@ -44,12 +44,7 @@ class ReplayBuffer:
 
     def __init__(self, seeds: int, capacity: int, width: int, n_step: int, gamma: float) -> None:
         shape = seeds, capacity, 2 * width + 3  # one row a transition, so that a sample is one cache miss
-        needed, total = 4 * int(np.prod(shape)), psutil.virtual_memory().total
-        if needed > total / 2:
-            raise FunsearchError(
-                f"the replay buffers need {needed / 2**30:.1f} GiB, over half of this machine's memory: "
-                "train fewer seeds at a time, or lower the setting buffer"
-            )
+        require_memory(4 * math.prod(shape), "the replay buffers", "buffer")
         self._rows = np.zeros(shape, np.float32)
         self._width, self._n_step, self._gamma = width, n_step, gamma
         self._added = 0

@@ -42,7 +42,7 @@ def train(
     loaded = load_spec(spec, options=options)
     plan = make_plan(loaded, method, seeds, steps, seed, settings)
     splits = list(loaded.splits) if test else ["train"]
-    with Database(db, write=True) as database:
+    with Database(db, write=True) as database, session.blaming(loaded):
         training = None if new else session.find(database, loaded, plan)
         if training is None or not trainings.policies(database, training):
             training = _learn(database, loaded, plan, training, progress)

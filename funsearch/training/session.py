@@ -1,15 +1,18 @@
 """The two halves of a training: one computes, one stores. They may run in different processes."""
 
+import contextlib
 import time
+import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from funsearch import __version__, measure
-from funsearch.core import Policy
+from funsearch.core import FunsearchError, Policy
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.runs import add_spec
 from funsearch.neural.learner import Job
+from funsearch.spec.loader import describe_error
 from funsearch.spec.model import Spec
 from funsearch.training.methods import learner_of
 from funsearch.training.plan import Plan, settings_of
@@ -50,6 +53,18 @@ def updates(spec: Spec, plan: Plan, checkpoint: bytes | None) -> Iterator[Update
         if finished:
             return
         points, due = [], time.monotonic() + _CHECKPOINT_SECONDS
+
+
+@contextlib.contextmanager
+def blaming(spec: Spec) -> Iterator[None]:
+    """An error in the spec's own environment or evaluator is named by its line. Others are our bugs."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        if isinstance(error, FunsearchError) or all(frame.filename != str(spec.path) for frame in frames):
+            raise
+        raise FunsearchError(describe_error(error, spec.path)) from error
 
 
 def test(spec: Spec, policy: Policy, split: str) -> Row:

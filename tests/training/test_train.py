@@ -78,6 +78,21 @@ def test_without_tests_no_other_split_is_touched(spec, db, monkeypatch):
     assert list(api.train(spec, db=db, test=False)["splits"]) == ["train"]
 
 
+def test_a_broken_environment_is_named_by_its_line(spec, db, monkeypatch):
+    monkeypatch.setenv("CORRIDOR_BREAKS", "3")
+    with pytest.raises(FunsearchError, match=r"corridor.py:\d+: RuntimeError: the corridor broke"):
+        api.train(spec, db=db)
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [{"method": "ppo", "settings": {"rollout": 10**5, "hidden": 1024, "layers": 8}}, {"steps": 10**9}],
+)
+def test_what_cannot_fit_is_refused_at_once(spec, db, choices):
+    with pytest.raises(FunsearchError, match="fewer seeds at a time"):
+        api.train(spec, seeds=1000, db=db, **choices)
+
+
 def test_a_method_that_does_not_fit_leaves_no_row(spec, db):
     with pytest.raises(UsageError, match="needs a grid"):
         api.train(spec, "ppo-conv", db=db)
