@@ -18,6 +18,9 @@ complete, and then time. The driver will also be tested on tracks that it has ne
 
 import funsearch
 
+TRACK = funsearch.option("track", "g-track-1")
+IS_EASY = TRACK == "g-track-1"  # no hairpins: a slow candidate is hopeless, and a search is soon done
+
 BLOCKS = funsearch.Blocks(
     frame="""
         steer = NUMBER(-1.0, 1.0) * VALUE
@@ -49,10 +52,9 @@ def policy(obs, memory):
 
 def splits() -> dict[str, funsearch.Split]:
     """The paper's pairs of unseen tracks, together as `ood` and each under its own name."""
-    track = funsearch.option("track", "g-track-1")
     period = float(funsearch.option("period", "0.2"))
     pairs = {"g-track-1": ["g-track-2", "eroad"], "aalborg": ["alpine-2", "ruudskogen"]}
-    unseen = pairs.get(track) or [name for pair in pairs.values() for name in pair if name != track]
+    unseen = pairs.get(TRACK) or [name for pair in pairs.values() for name in pair if name != TRACK]
 
     def race(*tracks, **options):
         return funsearch.Split(
@@ -60,8 +62,8 @@ def splits() -> dict[str, funsearch.Split]:
         )
 
     return {
-        "train": race(track, min_speed=30),  # a crawling candidate is not worth its three laps
-        "validation": race("g-track-3" if track in ("aalborg", "e-track-6") else "e-track-6"),
+        "train": race(TRACK, min_speed=30 if IS_EASY else 10),
+        "validation": race("g-track-3" if TRACK in ("aalborg", "e-track-6") else "e-track-6"),
         "ood": race(*unseen),
         **{name: race(name) for name in unseen},
     }
@@ -80,7 +82,13 @@ def splits() -> dict[str, funsearch.Split]:
         }
     },
     # Three laps cost a hundred times more than a mutation, so each sample builds on the latest results.
-    search={"samples": 600, "islands": 4, "reset_period": 200, "samples_per_prompt": 1, "concurrency": 2},
+    search={
+        "samples": 600 if IS_EASY else 2000,
+        "islands": 4,
+        "reset_period": 200,
+        "samples_per_prompt": 1,
+        "concurrency": 2,
+    },
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float | str]:
     info = episode.info
