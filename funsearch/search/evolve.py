@@ -3,52 +3,37 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from funsearch import __version__, assess, measure, subjects
 from funsearch.blocking import to_stderr, wait_for
-from funsearch.core import Evaluation, FunsearchError, Notify, Sampler, UsageError, unknown
+from funsearch.core import Evaluation, FunsearchError, Notify, Sampler
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries
 from funsearch.islands_db.runs import RunLog, add_spec
-from funsearch.samplers.model import Endpoint, ModelSampler, resolve_base_url
+from funsearch.samplers.model import ModelSampler
 from funsearch.samplers.mutator import Mutator
 from funsearch.samplers.tuner import Tuner
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.search import resume
 from funsearch.search.evaluator import Evaluator, Trials
-from funsearch.search.islands import Islands
 from funsearch.search.loop import Search
 from funsearch.search.progress import Progress
 from funsearch.search.replay import Recording
+from funsearch.search.request import STRATEGIES, Request, replay_request, search_request
 from funsearch.search.schedule import Lagging, Schedule
-from funsearch.search.settings import Budget, Settings, resolve
-from funsearch.search.strategy import Strategy
 from funsearch.search.tuning import Tuning
-from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Inputs, Spec
 from funsearch.training.alongside import Alongside
 from funsearch.training.results import observes
 
-STRATEGIES: dict[str, Callable[[Settings], Strategy]] = {"funsearch": Islands}
-_ENDPOINT = [field.name for field in dataclasses.fields(Endpoint)]
 _NO_MODEL = (
     "No endpoint is named, so programs come from the built-in mutator, not from a language model. For"
     " Qwen3-Coder, add --base-url http://HOST:PORT/v1 (any OpenAI-compatible server) or --serve."
 )
-
-
-@dataclass(frozen=True)
-class _Request:
-    spec: Spec
-    inputs: str | None  # as the run stores them
-    settings: Settings
-    budget: Budget
-    endpoint: Endpoint | None
-    replayed: Row | None = None
 
 
 def evolve(
@@ -75,9 +60,9 @@ def evolve(
     settings = {name: value for name, value in settings.items() if value is not None}
     with contextlib.ExitStack() as stack:
         if replay is not None:
-            request = _replay_request(db, replay, spec, inputs, settings)
+            request = replay_request(db, replay, spec, inputs, settings)
         else:
-            request = _request(spec, inputs, options, settings, serve)
+            request = search_request(spec, inputs, options, settings, serve)
         database = stack.enter_context(Database(db, write=True))
         if serve and request.endpoint:
             from funsearch.samplers.servers import serving
@@ -88,59 +73,6 @@ def evolve(
             request = dataclasses.replace(request, endpoint=endpoint)
         session = _Session(request, database, progress or Progress(), notify)
         return wait_for(session.run(workers, baseline, test, new))
-
-
-def _request(
-    name: str | Path | None,
-    inputs: str | Path | Inputs | None,
-    options: Mapping[str, str] | None,
-    given: Mapping[str, Any],
-    serve: bool,
-) -> _Request:
-    if name is None:
-        raise UsageError("name a SPEC, such as sparse_maze")
-    spec = load_spec(name, subjects.as_inputs(inputs), options=options)
-    spec.split("train")
-    sampling = {name: value for name, value in given.items() if name in _ENDPOINT}
-    if serve and "base_url" in sampling:
-        raise UsageError("--serve starts a server of its own, so it takes no --base-url")
-    url = "http://127.0.0.1/v1" if serve else resolve_base_url(sampling.pop("base_url", None))
-    if url is None and ("base_url" in given or "model" in given):
-        raise UsageError("a model needs an endpoint: give --base-url or --serve, or set FUNSEARCH_BASE_URL")
-    others = {name: value for name, value in given.items() if name not in _ENDPOINT}
-    settings, budget = resolve(spec, others, mutator=url is None)
-    if settings.strategy not in STRATEGIES:
-        raise UsageError(unknown("strategy", settings.strategy, STRATEGIES))
-    endpoint = Endpoint(url, **sampling) if url else None
-    return _Request(spec, subjects.describe_inputs(spec.inputs, inputs), settings, budget, endpoint)
-
-
-def _replay_request(
-    db: str | Path,
-    id: int,
-    name: str | Path | None,
-    inputs: str | Path | Inputs | None,
-    given: Mapping[str, Any],
-) -> _Request:
-    with Database(db) as database:
-        run = queries.run(database, id)
-        text = None if name else queries.spec(database, run["spec_id"])["text"]
-    values = subjects.as_inputs(inputs) or subjects.read_inputs(run["inputs"])
-    spec = load_spec(name or run["path"], values, options=run["options"], text=text)
-    if spec.digest != run["digest"] or subjects.describe_inputs(spec.inputs, inputs) not in (
-        run["inputs"],
-        None,
-    ):
-        raise FunsearchError(
-            f"run {id} used another spec or other inputs. Leave SPEC out to replay it as stored"
-        )
-    stored = run["settings"]
-    for setting, value in given.items():
-        if setting != "samples" and value != (stored["search"] | (stored["endpoint"] or {})).get(setting):
-            raise UsageError(f"a replay takes its settings from run {id}, so {setting} cannot be changed")
-    endpoint = stored["endpoint"] and Endpoint(**stored["endpoint"])
-    budget = Budget(samples=min(run["samples"], given.get("samples", run["samples"])))
-    return _Request(spec, run["inputs"], Settings(**stored["search"]), budget, endpoint, run)
 
 
 async def _working_seed(sandbox: Sandbox) -> Evaluation:
@@ -158,7 +90,7 @@ async def _try_seed(spec: Spec) -> None:
 
 @dataclass(frozen=True)
 class _Session:
-    request: _Request
+    request: Request
     database: Database
     progress: Progress
     notify: Notify
