@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from funsearch import measure, subjects
-from funsearch.blocking import to_stderr, wait_for
+from funsearch.blocking import interruptible, to_stderr, wait_for
 from funsearch.core import Evaluation, FunsearchError, Notify, Split, UsageError
 from funsearch.islands_db import DEFAULT_PATH, Database, Row
 from funsearch.sandbox.jobs import Target
@@ -67,7 +67,8 @@ async def evaluate(sandbox: Sandbox, subject: Subject, target: Target) -> Evalua
     if not isinstance(split, Split):
         raise UsageError(f"{subject.label} is a network, and {sandbox.spec.path.name} is not a policy spec")
     assert subject.network is not None
-    return measure.judge(sandbox.spec, subject.network, split, record=target.record)
+    with interruptible():
+        return measure.judge(sandbox.spec, subject.network, split, record=target.record)
 
 
 async def result_row(sandbox: Sandbox, subject: Subject, target: Target) -> Row:

@@ -3,8 +3,10 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import signal
 import sys
-from collections.abc import Coroutine
+import threading
+from collections.abc import Coroutine, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -13,6 +15,19 @@ T = TypeVar("T")
 def to_stderr(message: str) -> None:
     """The default `Notify` of the functions behind the commands."""
     print(message, file=sys.stderr)
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """For long work between two awaits: asyncio would put off Ctrl-C until the next one."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

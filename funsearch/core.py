@@ -164,6 +164,7 @@ class Candidate:
     metrics: Mapping[str, float] = field(default_factory=dict)
     tokens: int = 0
     evaluations: int = 1
+    measure: float | None = None  # the training score that is reported, which the fitness may shape
 
 
 @dataclass(frozen=True)

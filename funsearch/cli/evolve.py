@@ -32,7 +32,7 @@ def evolve(
     time: Annotated[
         float | None, Option(metavar="SECONDS", help="End when the run has taken this long.")
     ] = None,
-    target: Annotated[float | None, Option(help="End when the training fitness reaches this.")] = None,
+    target: Annotated[float | None, Option(help="End when the best program scores this on train.")] = None,
     tokens: Annotated[int | None, Option(help="Request no more once this many tokens are spent.")] = None,
     cost: Annotated[float | None, Option(help="Request no more once this much money is spent.")] = None,
     base_url: Annotated[

@@ -124,6 +124,7 @@ class Database:
         self._db = sqlite_utils.Database(
             sqlite3.connect(uri, uri=True, check_same_thread=False), execute_plugins=False
         )
+        self.connection.set_progress_handler(lambda: 0, 100_000)  # lets Ctrl-C reach a long query
         return self._db
 
     def _open_reader(self) -> None:
@@ -162,6 +163,7 @@ class Database:
             db.execute(f"pragma application_id = {APPLICATION_ID}")
             db.execute("pragma journal_mode = wal")
             migrations.apply(db)
+            db.execute(f"pragma user_version = {len(migrations.applied(db))}")
         db.execute("pragma synchronous = normal")  # with WAL, a killed process loses no commit
         db.execute("pragma foreign_keys = on")
         db.execute("update runs set state = 'interrupted' where state = 'running'")
@@ -179,7 +181,7 @@ class Database:
         applied = (
             {name for (name,) in db.execute(f"select name from {table}")} if db[table].exists() else set()
         )
-        if applied - known:
+        if applied - known or db.execute("pragma user_version").fetchone()[0] > len(known):
             raise FunsearchError(
                 f"{self.path} was written by a newer funsearch. Upgrade funsearch to open it"
             )
@@ -190,7 +192,10 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_INTERRUPT:
+                raise KeyboardInterrupt from None
+            cause = _CAUSES.get(code)
             if cause is None:
                 raise
             raise FunsearchError(f"cannot use the database {self.path} ({error}): {cause}.") from None

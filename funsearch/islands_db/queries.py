@@ -166,7 +166,10 @@ def select(database: Database, query: str) -> tuple[list[str], list[Sequence[Any
         cursor = database.connection.execute(query)
         return [column[0] for column in cursor.description or ()], cursor.fetchall()
     except (sqlite3.Error, ValueError) as error:
-        refused = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH
+        code = getattr(error, "sqlite_errorcode", None)
+        if code == sqlite3.SQLITE_INTERRUPT:
+            raise KeyboardInterrupt from None
+        refused = code == sqlite3.SQLITE_AUTH
         raise FunsearchError(
             "sql is read-only: it runs only queries" if refused else f"SQL: {error}"
         ) from None

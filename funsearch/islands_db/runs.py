@@ -105,6 +105,7 @@ class RunLog:
             "kind": ask.kind if ask else "seed",
             "status": result.status,
             "score": result.fitness,
+            "measure": result.score,
             "length": attempt.length,
             "duplicate_of": duplicate_of,
             "tokens": attempt.tokens,
@@ -117,7 +118,6 @@ class RunLog:
         stored = {
             "run": self.run,
             "prompt": attempt.prompt.id if attempt.prompt else None,
-            "measure": result.score,
             "fuel": result.fuel,
             "steps": result.steps,
             "cpu_seconds": round(result.cpu_seconds, 6),

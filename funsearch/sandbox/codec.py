@@ -16,6 +16,9 @@ HEADER = struct.Struct("<I")
 
 _NUMERIC = re.compile(r"[<>|][biufc]\d{1,2}|[<>]U\d{1,6}")
 _BIG_INT = 127
+# NumPy's common scalars have a short form: an evaluator may pass tuples of them a million times.
+_SCALARS = {64 + place: np.dtype(char) for place, char in enumerate("?bBhHiIlLfd")}
+_SCALAR_CODES: dict[type, int] = {dtype.type: code for code, dtype in _SCALARS.items()}
 _BASES: tuple[Any, ...] = (tuple, int, float, str, list, dict)
 
 
@@ -55,6 +58,8 @@ _MARKERS = [_Marker(build) for build in _BUILDERS]
 
 def _exact(value: Any) -> Any:
     kind = type(value)
+    if kind in _SCALAR_CODES:
+        return msgpack.ExtType(_SCALAR_CODES[kind], value.tobytes())
     if kind in _COLLECTIONS:
         return [_COLLECTIONS[kind], *value]
     if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biufcU":
@@ -86,6 +91,8 @@ def _rebuild(items: list[Any]) -> Any:
 
 
 def _extension(code: int, data: bytes) -> Any:
+    if code in _SCALARS:
+        return np.frombuffer(data, _SCALARS[code])[0]
     return int.from_bytes(data, signed=True) if code == _BIG_INT else _MARKERS[code]
 
 

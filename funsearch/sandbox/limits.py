@@ -13,8 +13,8 @@ TICK = "fuel tick"  # no identifier, so that a program cannot name or shadow it 
 
 MODULES = frozenset(
     """__future__ abc array bisect cmath collections contextlib copy dataclasses decimal enum fractions
-    functools graphlib hashlib heapq itertools json math numbers numpy operator pprint queue random re
-    statistics string struct sys textwrap time types typing warnings""".split()  # noqa: SIM905
+    functools graphlib hashlib heapq itertools json logging math numbers numpy operator pprint queue
+    random re statistics string struct sys textwrap time traceback types typing warnings weakref""".split()  # noqa: SIM905
 )
 FUEL_PER_STEP = 1_000  # earned by each step of an episode, so that long episodes need no setting
 MAX_PLAN = 1_000_000

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from funsearch import __version__, assess, measure, subjects
-from funsearch.blocking import to_stderr, wait_for
+from funsearch.blocking import interruptible, to_stderr, wait_for
 from funsearch.core import Evaluation, FunsearchError, Notify, Sampler
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries
 from funsearch.islands_db.runs import RunLog, add_spec
@@ -64,6 +64,7 @@ def evolve(
         else:
             request = search_request(spec, inputs, options, settings, serve)
         database = stack.enter_context(Database(db, write=True))
+        database.check()
         if serve and request.endpoint:
             from funsearch.samplers.servers import serving
 
@@ -119,7 +120,6 @@ class _Session:
 
     async def _check_seed(self, sandbox: Sandbox) -> Evaluation:
         self.progress.phase = "checking the seed program"
-        self.database.check()
         seed = await _working_seed(sandbox)
         assess.announce_isolation(sandbox, self.notify)
         return seed
@@ -149,7 +149,7 @@ class _Session:
             "endpoint": request.endpoint and dataclasses.asdict(request.endpoint),
             "replay": sampling["replay"],
         }
-        with database.transaction():
+        with interruptible(), database.transaction():
             log = RunLog(database, run["id"]) if run else self._create(sandbox, sampler, identity)
             log.update(settings=settings, state="running", message="")
             search = self._assemble(log, sandbox, sampler)

@@ -33,6 +33,7 @@ from funsearch.search.schedule import Schedule
 from funsearch.search.settings import Settings
 from funsearch.search.strategy import Strategy
 
+_NO_COST = "the endpoint states no cost, so --cost needs --input-price and --output-price."
 _BACKLOG = 64  # replies that may wait for the sandbox before requests pause
 
 
@@ -180,6 +181,8 @@ class Search:
             self.log.add_reply(ticket.sample, reply)
             self.progress.tokens += reply.prompt_tokens + reply.completion_tokens
             self.progress.cost += reply.cost
+            if self.progress.budget.cost and not self.progress.cost:
+                raise FunsearchError(_NO_COST)
         elif sampler.origin == "mutator":
             costs.append(Evaluation(Status.OK, cpu_seconds=time.process_time() - started, evaluations=0))
         return reply

@@ -81,7 +81,8 @@ class Progress:
     def reached(self) -> str | None:
         """The budget that ends the run at once, if any."""
         budget = self.budget
-        if budget.target is not None and self.gains and self.gains[-1][1] >= budget.target:
+        score = self.best.measure if self.best else None
+        if budget.target is not None and score is not None and score >= budget.target:
             return "target"
         if budget.samples is not None and self.samples >= budget.samples:
             return "samples"

@@ -10,6 +10,7 @@ from funsearch.core import UsageError, unknown
 from funsearch.spec.model import Spec
 
 MODEL_SAMPLES = 200
+MODEL_TUNING = 20  # a model's samples are few and dear, so tuning comes more often than for the mutator
 MUTATOR_SAMPLES = 1_000
 
 
@@ -40,7 +41,7 @@ class Budget:
 
     samples: int | None = None
     time: float | None = None  # seconds
-    target: float | None = None  # a training fitness
+    target: float | None = None  # the best program's score on `train`
     tokens: int | None = None
     cost: float | None = None
 
@@ -74,7 +75,10 @@ def resolve(spec: Spec, given: Mapping[str, Any], *, mutator: bool) -> tuple[Set
     if mutator:
         defaults = {"samples": MUTATOR_SAMPLES, **spec.run.search}
     else:
-        defaults = {"samples": MODEL_SAMPLES, "tune_every": spec.run.search.get("tune_every", 0)}
+        defaults = {
+            "samples": MODEL_SAMPLES,
+            "tune_every": MODEL_TUNING * bool(spec.run.search.get("tune_every")),
+        }
     if given.keys() & ({"time"} if mutator else {"time", "tokens", "cost"}):
         del defaults["samples"]  # the run has an end already
     values = defaults | given

@@ -3,12 +3,14 @@ import io
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 from endpoint import Endpoint, fenced
-from helpers import GUESS, ROOT, cli, cli_json, query, start, write
+from helpers import GUESS, ROOT, cli, cli_json, query, start, wait_until, write
 
 from funsearch import api
 from funsearch.cli import app
@@ -137,6 +139,17 @@ def test_sql_keeps_repeated_columns_and_json_functions(folder):
         db=folder / "funsearch.db",
     )
     assert rows == [{"id": 2, "id:2": 1}]
+
+
+def test_ctrl_c_reaches_an_endless_query(folder):
+    endless = "with recursive n(i) as (select 1 union all select i from n) select count(*) from n"
+    with start("sql", endless, cwd=folder) as process:
+        try:
+            wait_until(lambda: psutil.Process(process.pid).cpu_times().user > 1.5)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            process.kill()
 
 
 def test_reading_creates_no_database(tmp_path):

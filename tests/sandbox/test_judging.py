@@ -145,7 +145,7 @@ def test_what_cannot_cross_as_data_runs_in_one_sandboxed_process(tmp_path, call,
 
 def test_dice_clock_hashes_and_fuel_repeat(tmp_path):
     source = """
-    import random, sys, time
+    import logging, random, sys, time, traceback
     import numpy as np
     def guess(n):
         sys.setrecursionlimit(5000)

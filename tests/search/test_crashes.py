@@ -154,6 +154,7 @@ def stored(tmp_path_factory):
     [
         (lambda path: path.write_text("my notes\n" * 99), "not a SQLite database"),
         (scramble, "corrupt"),
+        (alter("pragma user_version = 999"), "newer funsearch"),
         (lambda path: (path.unlink(), alter("create table runs (x)")(path)), "not a funsearch database"),
         (
             alter("insert into _sqlite_migrations (migration_set, name) values ('funsearch', 'later')"),

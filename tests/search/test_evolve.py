@@ -8,7 +8,7 @@ from endpoint import Endpoint, fenced
 from helpers import GUESS, ROOT, cli, cli_json, query, write
 
 from funsearch import api
-from funsearch.core import UsageError
+from funsearch.core import FunsearchError, UsageError
 
 EVERYTHING = (
     "select sample, island, origin, status, score, source, parents, duplicate_of, fuel from candidates"
@@ -115,6 +115,21 @@ def test_budgets(tmp_path, spec, flags, ending):
             tmp_path, f"select sum({ending}) over (order by sample) from candidates order by sample"
         )
         assert before[0] < flags[1] <= after[0] and result["samples"] == len(server.requests)
+
+
+def test_the_target_is_the_reported_score_and_not_the_shaped_fitness(tmp_path, spec):
+    write(spec, GUESS.replace("-abs(guess(n) - 42)", "{'score': guess(n), 'fitness': guess(n) / 100}"))
+    with Endpoint(guessing) as server:
+        result = api.evolve(
+            spec, [1], db=tmp_path / "f.db", base_url=server.url, target=2, concurrency=1, workers=1
+        )
+    assert (result["ended_by"], result["samples"], result["best"]["score"]) == ("target", 3, 0.02)
+
+
+def test_a_cost_budget_that_could_never_be_reached_is_refused(tmp_path, spec):
+    with Endpoint(guessing) as server, pytest.raises(FunsearchError, match="--cost needs --input-price"):
+        api.evolve(spec, [1], db=tmp_path / "f.db", base_url=server.url, cost=5, concurrency=1)
+    assert len(server.requests) == 1
 
 
 def test_a_broken_seed_spends_nothing_and_is_located(tmp_path, spec):
