@@ -4,7 +4,7 @@ from collections import deque
 from typing import Any
 
 STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # by heading
-TURNS = ([], [2], [2, 2], [1])  # by quarter turns clockwise
+TURNS: tuple[list[int], ...] = ([], [2], [2, 2], [1])  # by quarter turns clockwise
 
 
 def get_action(env: Any) -> list[int]:

@@ -54,7 +54,13 @@ def gaps(low: float, high: float) -> funsearch.Split:
     },
     baseline="dqn",
     search=SEARCH
-    | {"samples": 2000, "islands": 3, "cluster_temperature": 0.05, "reset_period": 1000, "tune_every": 250},
+    | {
+        "samples": 2200,
+        "cluster_temperature": 0.05,
+        "length_temperature": 0.3,
+        "reset_period": 400,
+        "tune_every": 500,
+    },
     fuel=200_000,
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:

@@ -5,6 +5,7 @@ import builtins
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from random import Random
@@ -12,13 +13,14 @@ from random import Random
 from funsearch.core import FunsearchError
 from funsearch.samplers.mutator._edits import Editor
 from funsearch.samplers.mutator._grammar import Grammar
-from funsearch.samplers.mutator._logic import count_idle_loops
-from funsearch.samplers.mutator._scope import Interface, infer_kinds
+from funsearch.samplers.mutator._logic import count_idle_loops, read_early
+from funsearch.samplers.mutator._scope import Interface, exits, infer_kinds
 from funsearch.samplers.mutator._sites import Sites
 from funsearch.samplers.mutator._tidy import defined, drop_dead_code, drop_unread, drop_unused, fold_constants
 from funsearch.samplers.mutator._trees import (
     Filled,
     Gap,
+    clone,
     contains,
     has_docstring,
     match_body,
@@ -26,12 +28,15 @@ from funsearch.samplers.mutator._trees import (
     walk,
 )
 from funsearch.spec.blocks import Blocks, is_gap, parse_block
+from funsearch.spec.source import parse
 
 _ATTEMPTS = 60
 _NODES = 5  # in a typical block
 # How often a child is a new random program in the frame, by whether its parent is the seed and is framed.
 _RESTART = {(True, False): 1.0, (True, True): 0.7, (False, False): 0.3, (False, True): 0.03}
 _ANOTHER_EDIT = 0.4
+_TEST = re.compile(r"""^ *(?:if|elif|while) [^'"\n]*:$""", re.M)
+_NEGATION = re.compile(r"(?:(?<= and )|(?<= or ))\((not [\w.]+(?:\([\w.]*\))?)\)(?=:| and | or )")
 _BALANCED = r"""(?:[^()'"\n]|\([^()'"\n]*\))*"""
 _BRACKETED = re.compile(
     rf"^( *\w+ = (?=\(yield )| *\w+(?:, \w+)+ = (?!.* for |.*:=))\(({_BALANCED})\)$", re.M
@@ -66,31 +71,34 @@ class Breeder:
         )
         self._frame = parse_block(blocks.frame).body
         self._avoided = [_pattern(run) for run in blocks.avoid]
-        ahead = ast.parse(prelude)
+        ahead = parse(prelude)
         self._used_ahead = frozenset(names(ahead, ast.Load))
         self._known = frozenset([*dir(builtins), *(name for node in ahead.body for name in defined(node))])
         self._parent_traits = lru_cache(maxsize=256)(self._read_traits)
-        self._size_limit = (
-            self._parent_traits(seed).size + len(walk(ast.Module(self._frame, []))) + _NODES * blocks.size
-        )
+        self._size_limit = _NODES * blocks.size + len(walk(ast.Module(self._frame, [])))
+        self._size_limit += len(walk(start := parse(seed)))
+        self._signature = self._main(start).args
+        # The last resort, where the seed has nothing to work on, as in `pass`.
+        self._main(start).body[has_docstring(self._main(start).body) :] = [ast.Return(ast.Constant(0))]
+        self._blank = _unparse(start)
 
     def breed(self, parents: Sequence[str], seed: int) -> str:
-        """A child of the last (best) parent; the others give material for crossover."""
-        rng = Random(seed)
-        for source in (*reversed(parents), self._seed):
-            try:
-                for _ in range(_ATTEMPTS):
-                    if child := self._attempt(source, parents or [source], rng):
-                        return child
-            except (RecursionError, SyntaxError, LookupError):
-                continue  # nested too deeply to walk, or without the function as a plain `def`
-        raise FunsearchError(
-            f"the mutator finds nothing to change in {self._function}: give it a number, an argument "
-            "or building blocks to work with, or name a model with --base-url"
-        )
+        """A child of the last (best) parent; the others give material for crossover.
 
-    def _attempt(self, source: str, parents: Sequence[str], rng: Random) -> str | None:
-        before = self._parent_traits(source)
+        A parent that cannot be read, or has nothing to change, gives way to the one before, then to the seed.
+        """
+        rng = Random(seed)
+        with warnings.catch_warnings(action="ignore"):  # about a parent's escape sequences, say
+            readable = [source for source in parents if self._parent_traits(source)]
+            for source in dict.fromkeys([*reversed(readable), self._seed, self._blank]):
+                before = self._parent_traits(source)
+                for _ in range(_ATTEMPTS if before else 0):
+                    with suppress(RecursionError):  # an edit can deepen a tree that was only just readable
+                        if before and (child := self._attempt(source, before, readable, rng)):
+                            return child
+        raise FunsearchError(f"the mutator can make no new program from the blocks of {self._function}")
+
+    def _attempt(self, source: str, before: _Traits, parents: Sequence[str], rng: Random) -> str | None:
         module = ast.parse(source)
         if self._frame and rng.random() < _RESTART[source == self._seed, before.is_framed]:
             self._start_from_frame(module, rng)
@@ -114,7 +122,8 @@ class Breeder:
 
     def _is_kin(self, source: str, traits: _Traits) -> bool:
         """Code from outside the frame means nothing inside it, and the reverse."""
-        return not self._frame or self._parent_traits(source).is_framed == traits.is_framed
+        other = self._parent_traits(source)
+        return other is not None and other.is_framed == traits.is_framed
 
     def _edit(self, module: ast.Module, donor_source: str, rng: Random) -> None:
         @cache
@@ -141,6 +150,7 @@ class Breeder:
             body[index : index + 1] = [
                 self._offered.statement(rng, rng.choice((1, 1, 2))) for _ in range(count)
             ]
+        function.args = clone(self._signature)  # the frame uses the seed's names
         function.body[has_docstring(function.body) :] = frame.body
 
     def _main(self, module: ast.Module) -> ast.FunctionDef:
@@ -164,7 +174,8 @@ class Breeder:
         (function,) = rng.choices(functions, [len(walk(function)) for function in functions])
         interface = self._interface if function is main else Interface(numpy=self._interface.numpy)
         offered = self._offered if function is main else Grammar()
-        sites = Sites(offered, interface, infer_kinds(function, interface, rng), _exits(function, interface))
+        kinds = infer_kinds(function, interface, rng)
+        sites = Sites(offered, interface, kinds, exits(function, kinds, interface))
         sites.add_function(function)
         for node in module.body:
             if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
@@ -180,17 +191,20 @@ class Breeder:
             drop_dead_code(function, is_framed)
         drop_unused(module, self._function, self._used_ahead)
 
-    def _read_traits(self, source: str) -> _Traits:
-        module = ast.parse(source)
-        is_framed = self._match_frame(self._main(module)) is not None
-        self._tidy(module, is_framed)
-        return self._traits(module)
+    def _read_traits(self, source: str) -> _Traits | None:
+        """None for a program that is nested too deeply to walk, or whose function is not a plain `def`."""
+        with suppress(RecursionError, SyntaxError):
+            module = ast.parse(source)
+            if any(function.name == self._function for function in _functions(module)):
+                self._tidy(module, is_framed=self._match_frame(self._main(module)) is not None)
+                return self._traits(module)
+        return None
 
     def _traits(self, module: ast.Module) -> _Traits:
         main = self._main(module)
         is_framed = self._match_frame(main) is not None
         # Blocks use the frame's variables, so only free code can come to read one too early.
-        unbound = frozenset[str]().union(*map(_read_early, [] if is_framed else _functions(module)))
+        unbound = frozenset[str]().union(*map(read_early, [] if is_framed else _functions(module)))
         return _Traits(
             text=(text := _unparse(module)),
             avoided=sum(len(pattern.findall(text)) for pattern in self._avoided),
@@ -208,40 +222,6 @@ def _functions(module: ast.Module) -> list[ast.FunctionDef]:
 
 def _is_generator(function: ast.FunctionDef) -> bool:
     return contains(function, ast.Yield, ast.YieldFrom)
-
-
-def _exits(function: ast.FunctionDef, interface: Interface) -> list[str]:
-    """The statements by which this function acts or answers."""
-    if _is_generator(function):
-        arguments = function.args.posonlyargs + function.args.args
-        return [
-            f"{argument.arg} = yield {action}" for argument in arguments[:1] for action in interface.actions
-        ]
-    return [f"return {action}" for action in interface.actions or ["VALUE"]]
-
-
-def _read_early(function: ast.FunctionDef) -> set[str]:
-    """The names that are read before any line above could have bound them."""
-    bound = {node.arg for node in walk(function) if isinstance(node, ast.arg)}
-    early: set[str] = set()
-    pending: list[ast.AST] = list(reversed(function.body))
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.If | ast.While):
-            pending += reversed([node.test, *node.body, *node.orelse])
-        elif isinstance(node, ast.For):
-            pending += reversed([node.iter, node.target, *node.body, *node.orelse])
-        else:
-            found = [below for below in walk(node) if isinstance(below, ast.Name)]
-            stored = {name.id for name in found if isinstance(name.ctx, ast.Store)}
-            read = {name.id for name in found if isinstance(name.ctx, ast.Load)}
-            if isinstance(node, ast.AugAssign):
-                read |= set(names(node.target))
-            elif not isinstance(node, ast.Assign) or contains(node, ast.comprehension):
-                read -= stored
-            early |= read - bound
-            bound |= stored | set(defined(node) if isinstance(node, ast.stmt) else ())
-    return early
 
 
 def _pattern(run: Sequence[str]) -> re.Pattern[str]:
@@ -262,6 +242,7 @@ def _compiles(source: str) -> bool:
 
 
 def _unparse(module: ast.Module) -> str:
-    """As `ast.unparse`, without its brackets in `obs = (yield action)` and `a, b = (1, 2)`."""
+    """As `ast.unparse`, but for the brackets in `x = (yield a)`, `a, b = (1, 2)` and `a or (not b)`."""
     text = _BRACKETED.sub(r"\1\2", ast.unparse(module))
+    text = _TEST.sub(lambda line: _NEGATION.sub(r"\1", line[0]), text)
     return re.sub(r"\n\n(?=(def|class) )", "\n\n\n", text) + "\n" if len(module.body) > 1 else text + "\n"

@@ -7,7 +7,7 @@ from random import Random
 
 from funsearch.samplers.mutator._grammar import expression_block, nudge
 from funsearch.samplers.mutator._sites import Sites, Slot
-from funsearch.samplers.mutator._trees import ORDERINGS, clone, literal, number, places
+from funsearch.samplers.mutator._trees import ORDERINGS, clone, literal, number, places, walk
 
 _MAX_DEPTH = 3  # new branches and loops stop at this level of nesting
 _COMFORTABLE_SIZE = 6  # statements; edits that shrink a program grow likelier in proportion to its size
@@ -31,6 +31,7 @@ class Editor:
             (_VALUE_EDITS, 0.6 * len(sites.values)),
             ({Editor._nudge: 1}, 0.5 * len(sites.numbers)),
             ({Editor._replace_action: 1}, 0.5 * len(sites.actions)),
+            ({Editor._alter_list: 1}, 0.7 * len(sites.lists)),
         )
         if not any(weight for _, weight in groups):
             return False
@@ -217,6 +218,27 @@ class Editor:
         site = self.rng.choice(self.sites.actions)
         block = expression_block(self.rng.choice(self.sites.interface.actions))
         site.place.set(self.sites.grammar(site.scope).fill(block, self.rng, 1))
+        return True
+
+    def _alter_list(self) -> bool:
+        """Drop an entry of a list, move one, or add one: a changed copy of another, or a new value."""
+        site = self.rng.choice(self.sites.lists)
+        node = site.place.get()
+        assert isinstance(node, ast.List)
+        entries, choice = node.elts, self.rng.random()
+        if entries and choice < 0.4:
+            entry = entries.pop(self.rng.randrange(len(entries)))
+            if choice < 0.2:
+                return True
+        elif entries and number(entry := clone(self.rng.choice(entries))) is None:
+            for place in [place for below in walk(entry) for place in places(below)]:
+                if (value := number(place.get())) is not None and self.rng.random() < 0.5:
+                    place.set(literal(nudge(value, None, self.rng)))
+        elif entries and choice < 0.8:
+            entry = literal(nudge(number(entry) or 0, None, self.rng))
+        else:
+            entry = self.sites.grammar(site.scope).value(self.rng, 1, scalar=True)
+        entries.insert(self.rng.randint(0, len(entries)), entry)
         return True
 
 

@@ -1,24 +1,25 @@
 """What a spec tells the mutator about the evolved function's arguments and result."""
 
 import ast
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from funsearch.samplers.mutator._scope import Interface, Kind
+from funsearch.samplers.mutator._scope import Interface, Kind, arguments
 from funsearch.spec.model import Spec
+from funsearch.spec.source import parse
 
 _MAX_READINGS = 64  # a longer observation is read through one block with an index to choose
 
 
 def describe(spec: Spec) -> Interface:
-    imports = (node for node in ast.parse(spec.prelude).body if isinstance(node, ast.Import))
+    imports = (node for node in parse(spec.prelude).body if isinstance(node, ast.Import))
     numpy = next((a.asname or a.name for node in imports for a in node.names if a.name == "numpy"), "")
-    function = ast.parse(spec.seed).body[-1]
+    function = parse(spec.seed).body[-1]
     assert isinstance(function, ast.FunctionDef)
-    arguments = [argument.arg for argument in function.args.posonlyargs + function.args.args]
-    if not (spec.is_policy and arguments):
-        return Interface(numpy=numpy)
-    kinds = dict.fromkeys(arguments, Kind.OTHER)
+    if not (spec.is_policy and arguments(function)):
+        return Interface(_kinds_of_inputs(spec, function), numpy=numpy)
+    observation, kinds = arguments(function)[0], dict.fromkeys(arguments(function), Kind.OTHER)
     if spec.evolve.plan or (spec.evolve.blocks and spec.evolve.blocks.frame):
         return Interface(kinds, numpy=numpy)
 
@@ -26,10 +27,23 @@ def describe(spec: Spec) -> Interface:
 
     env = make_batch(spec.episodes("train"), 1)
     try:
-        readings = _readings(arguments[0], env.single_observation_space, env.observation_names)
-        return Interface(kinds, {arguments[0]: readings}, _actions(env.single_action_space), numpy)
+        readings = _readings(observation, env.single_observation_space, env.observation_names)
+        return Interface(kinds, {observation: readings}, _actions(env.single_action_space), numpy)
     finally:
         env.close()
+
+
+def _kinds_of_inputs(spec: Spec, function: ast.FunctionDef) -> dict[str, Kind]:
+    """An argument named like one of the evaluator's is taken for that input, if that is a number."""
+    inputs = spec.splits.get("train")
+    if not (isinstance(inputs, Sequence) and inputs):
+        return {}
+    parameters = list(inspect.signature(spec.namespace[spec.evaluator]).parameters)
+    values = inputs[0] if len(parameters) > 1 and isinstance(inputs[0], list | tuple) else [inputs[0]]
+    numeric = [
+        name for name, value in zip(parameters, values, strict=False) if isinstance(value, int | float)
+    ]
+    return {name: Kind.NUMBER for name in arguments(function) if name in numeric}
 
 
 def _readings(name: str, space: Any, fields: Sequence[Any] | None = None) -> list[str]:

@@ -1,4 +1,4 @@
-"""What can be known of a program's conditions without running it."""
+"""What can be known of a program's conditions and variables without running it."""
 
 import ast
 from collections.abc import Collection, Mapping
@@ -18,6 +18,7 @@ _OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _PURE_CALLS = ("abs", "min", "max", "len", "sum", "int", "float")
 _BOUND = object()  # marks a fact that bounds an expression
+_PROGRESS = (ast.Yield, ast.YieldFrom, ast.Return, ast.Break, ast.Raise)
 _MAX_PATHS = 32
 
 
@@ -138,8 +139,34 @@ def _idle(body: list[ast.stmt], ways: list[Facts], watched: set[str]) -> list[Fa
             taken = [way for facts in ways for way in _ways(node.test, True, facts)]
             through = _idle(node.body, taken, watched) if isinstance(node, ast.If) else []
             ways = (through + _idle(node.orelse, skipped, watched))[:_MAX_PATHS]
-        elif contains(
-            node, ast.Yield, ast.YieldFrom, ast.Return, ast.Break, ast.Raise
-        ) or watched.intersection(names(node)):
+        elif contains(node, *_PROGRESS) or watched.intersection(names(node)):
             return []
     return ways
+
+
+def read_early(function: ast.FunctionDef) -> set[str]:
+    """The names that are read before any line above could have bound them."""
+    bound = {node.arg for node in walk(function) if isinstance(node, ast.arg)}
+    early: set[str] = set()
+
+    def visit(node: ast.AST, local: frozenset[str]) -> None:
+        children = list(ast.iter_child_nodes(node))
+        match node:
+            case ast.Name(name, ast.Store()) if name not in local:
+                bound.add(name)
+            case ast.Name(name) | ast.AugAssign(ast.Name(name)) if name not in bound and name not in local:
+                early.add(name)
+            case ast.Assign() | ast.AnnAssign() | ast.NamedExpr():
+                children.reverse()  # the value comes before its targets
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                local = local.union(*(names(loop.target) for loop in node.generators))
+            case ast.alias(name, alias):
+                bound.add(alias or name.partition(".")[0])
+            case ast.FunctionDef(name) | ast.ClassDef(name) | ast.ExceptHandler(name=str(name)):
+                bound.add(name)
+        for child in children:
+            visit(child, local)
+
+    for statement in function.body:
+        visit(statement, frozenset())
+    return early

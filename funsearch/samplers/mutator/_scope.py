@@ -7,7 +7,7 @@ from enum import Enum, auto
 from random import Random
 
 from funsearch.samplers.mutator._grammar import Grammar
-from funsearch.samplers.mutator._trees import names, number, walk
+from funsearch.samplers.mutator._trees import contains, names, number, walk
 
 _REDUCTIONS = ("len", "sum", "min", "max", "sorted", "enumerate", "zip")
 _SCALARS = ("len", "sum", "min", "max", "int", "float", "round", "mean", "std", "count", "index", "dot")
@@ -38,7 +38,7 @@ def infer_kinds(function: ast.FunctionDef, interface: Interface, rng: Random) ->
     kinds = {}
     for argument in function.args.posonlyargs + function.args.args:
         name = argument.arg
-        guess = rng.choice((Kind.NUMBER, Kind.SEQUENCE, Kind.ARRAY))
+        guess = rng.choice((Kind.NUMBER, Kind.NUMBER, Kind.SEQUENCE, Kind.SEQUENCE, Kind.ARRAY))
         kinds[name] = interface.kinds.get(name) or _annotated(argument.annotation) or used.get(name, guess)
     for node in sorted((n for n in nodes if isinstance(n, ast.Assign | ast.For)), key=lambda n: n.lineno):
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
@@ -51,6 +51,29 @@ def infer_kinds(function: ast.FunctionDef, interface: Interface, rng: Random) ->
             counted = kind_of(node.iter, kinds) in (Kind.SEQUENCE, Kind.ARRAY)
             kinds.setdefault(target.id, used.get(target.id, Kind.NUMBER if counted else Kind.OTHER))
     return kinds
+
+
+def exits(function: ast.FunctionDef, kinds: Mapping[str, Kind], interface: Interface) -> list[str]:
+    """The statements by which a function acts or answers."""
+    if contains(function, ast.Yield, ast.YieldFrom):
+        return [
+            f"{name} = yield {action}" for name in arguments(function)[:1] for action in interface.actions
+        ]
+    if interface.actions:
+        return [f"return {action}" for action in interface.actions]
+    result = next((node.value for node in function.body[-1:] if isinstance(node, ast.Return)), None)
+    declared = ast.unparse(function.returns) if function.returns else ""
+    if declared == "bool" or isinstance(getattr(result, "value", None), bool):
+        return ["return CONDITION"]
+    kind = (kind_of(result, kinds) if result else None) or _annotated(function.returns)
+    is_computed = kind is Kind.NUMBER or (
+        kind is Kind.ARRAY and Kind.ARRAY in map(kinds.get, arguments(function))
+    )
+    return ["return VALUE"] if is_computed else []
+
+
+def arguments(function: ast.FunctionDef) -> list[str]:
+    return [argument.arg for argument in function.args.posonlyargs + function.args.args]
 
 
 def _annotated(annotation: ast.expr | None) -> Kind | None:
@@ -116,11 +139,11 @@ def kind_of(node: ast.expr, kinds: Mapping[str, Kind]) -> Kind | None:
             whole = kind_of(value, kinds)
             is_part = isinstance(index, ast.Slice) or kind_of(index, kinds) is Kind.ARRAY
             return (whole if is_part else Kind.NUMBER) if whole in (Kind.SEQUENCE, Kind.ARRAY) else None
-        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), arguments):
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), operands):
             if name in _SCALARS or name == "range":
                 return Kind.SEQUENCE if name == "range" else Kind.NUMBER
             is_array = name in ("array", "zeros", "ones", "arange")
-            return Kind.ARRAY if is_array or any(kind_of(a, kinds) is Kind.ARRAY for a in arguments) else None
+            return Kind.ARRAY if is_array or any(kind_of(a, kinds) is Kind.ARRAY for a in operands) else None
         case ast.List() | ast.Tuple() | ast.Dict() | ast.Set() | ast.Constant() | ast.JoinedStr():
             return Kind.OTHER
     return None
@@ -150,7 +173,9 @@ def derived_grammar(
         arrays += [*functions, "(VALUE > VALUE) * VALUE", "VALUE / (1 + abs(VALUE))", "VALUE - VALUE"]
         if np := interface.numpy:
             arrays += [f"{np}.minimum(VALUE, VALUE)", f"{np}.where(VALUE > VALUE, VALUE, VALUE)"]
-    if values:
+    if not values:
+        values = ["NUMBER(0, 10)", "NUMBER(-1.0, 1.0)"]
+    else:
         functions += ["min(VALUE, VALUE)", "max(VALUE, VALUE)", "(VALUE if CONDITION else VALUE)"]
         values = values * -(-2 * len(functions) // len(values)) + functions
     return Grammar(tuple(statements), offered.conditions, tuple(values), tuple(arrays), offered.loops, 0.4)

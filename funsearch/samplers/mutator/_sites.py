@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from funsearch.samplers.mutator._grammar import Grammar, expression_block, statement_block
-from funsearch.samplers.mutator._scope import Interface, Kind, derived_grammar, kind_of
+from funsearch.samplers.mutator._scope import Interface, Kind, arguments, derived_grammar, kind_of
 from funsearch.samplers.mutator._trees import (
     Filled,
     Gap,
@@ -23,6 +24,11 @@ from funsearch.samplers.mutator._trees import (
 from funsearch.spec.blocks import number_range
 
 Scope = tuple[str, ...]
+
+_COMPUTED = (Kind.NUMBER, Kind.ARRAY)
+_INDICES = ("slice", "lower", "upper", "step")
+_EXACT_OPERATORS = (ast.Pow, ast.Mod, ast.LShift, ast.RShift)
+_COUNTING_CALLS = ("range", "count", "zeros", "ones", "round")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +65,8 @@ class Sites:
     values: list[Site] = field(default_factory=list)
     numbers: list[Site] = field(default_factory=list)
     actions: list[Site] = field(default_factory=list)
+    lists: list[Site] = field(default_factory=list)
+    _assigned: Sequence[str] = ()
 
     def grammar(self, scope: Scope) -> Grammar:
         if self.kinds is None:
@@ -77,13 +85,11 @@ class Sites:
         ]
         return derived_grammar(scope, self.kinds, self.interface, self.offered, [*self.exits, *updates])
 
-    _assigned: Sequence[str] = ()
-
     def add_function(self, function: ast.FunctionDef) -> None:
         self._assigned = names(function, ast.Store)
-        scope = tuple(argument.arg for argument in function.args.posonlyargs + function.args.args)
+        scope = tuple(arguments(function))
         body = function.body
-        tail = int(isinstance(body[-1], ast.Return))
+        tail = sum(isinstance(node, ast.Return) for node in body[-1:])
         self._gap(Gap(body, int(has_docstring(body)), tail), scope, 0, False)
         if tail:
             self._statement(body[-1], _extend(scope, body), 0, False)
@@ -117,14 +123,13 @@ class Sites:
         elif isinstance(node, ast.For):
             self._expression(Place(node, "iter"), scope, True, numeric=False)
             scope = (*scope, *names(node.target, ast.Store))
-        elif (
-            isinstance(node, ast.Return | ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr)
-            and node.value
-        ):
-            if isinstance(node, ast.Return) and self.interface.actions and self.exits[0].startswith("return"):
-                self._action(Place(node, "value"), scope)
-            else:
-                self._expression(Place(node, "value"), scope, False, isinstance(node, ast.AugAssign))
+        elif isinstance(node, ast.Return) and node.value:
+            self._result(Place(node, "value"), scope)
+        elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr) and node.value:
+            is_update = (
+                isinstance(node, ast.AugAssign) and kind_of(node.target, self.kinds or {}) is not Kind.OTHER
+            )
+            self._expression(Place(node, "value"), scope, False, numeric=is_update)
         if isinstance(node, ast.If | ast.While | ast.For | ast.With | ast.Try):
             in_loop = in_loop or isinstance(node, ast.While | ast.For)
             for body in (node.body, getattr(node, "orelse", [])):
@@ -143,7 +148,8 @@ class Sites:
         return False
 
     def _is_offered_value(self, place: Place, scope: Scope, scalar: bool) -> bool:
-        blocks, value = [expression_block(text) for text in self.offered.values], number(place.get())
+        texts = chain(self.offered.values, *self.interface.readings.values())
+        blocks, value = list(map(expression_block, texts)), number(place.get())
         if value is None:
             return self._block(blocks, place.get(), scope, scalar)
         for bounds in filter(None, map(number_range, blocks)):
@@ -159,6 +165,17 @@ class Sites:
             self._condition(filled.place, scope)
         else:
             self._expression(filled.place, scope, scalar, numeric=True)
+
+    def _result(self, place: Place, scope: Scope) -> None:
+        if "return VALUE" in self.exits:
+            self._expression(place, scope, False, numeric=True)
+        elif "return CONDITION" in self.exits:
+            self.conditions.append(Site(place, scope, True))
+            self._operands(place, scope, True, False, None)
+        elif self.interface.actions:
+            self._action(place, scope)
+        else:
+            self._expression(place, scope, False, numeric=False)
 
     def _action(self, place: Place, scope: Scope) -> None:
         self.actions.append(Site(place, scope))
@@ -186,53 +203,49 @@ class Sites:
         """`numeric` says that the context wants a number, whatever the expression looks like."""
         node = place.get()
         if isinstance(node, ast.Yield) and node.value and self.interface.actions:
-            return self._action(Place(node, "value"), scope)
-        if isinstance(node, ast.JoinedStr | ast.Lambda):
-            return None
-        if self._is_offered_value(place, scope, scalar):
-            return self.values.append(Site(place, scope, scalar, is_block=True))
-        kind = kind_of(node, self.kinds or {})
-        is_index = place.field in ("slice", "lower", "upper", "step") or isinstance(
-            place.parent, ast.Attribute
-        )
-        is_number = number(node) is not None
-        is_read = isinstance(place.parent, ast.Subscript) or (
-            place.field == "args" and kind is not Kind.NUMBER
-        )
-        if (numeric or kind in (Kind.NUMBER, Kind.ARRAY)) and not (is_index or is_read):
-            if not contains(node, ast.Yield, ast.NamedExpr) and _takes_any_number(place):
+            self._action(Place(node, "value"), scope)
+        elif self._is_offered_value(place, scope, scalar):
+            self.values.append(Site(place, scope, scalar, is_block=True))
+        elif not isinstance(node, ast.JoinedStr | ast.Lambda):
+            kind = kind_of(node, self.kinds or {})
+            if (numeric or kind in _COMPUTED) and _takes_any_number(place, kind):
                 self.values.append(Site(place, scope, scalar))
-        if is_number:
-            return self.numbers.append(Site(place, scope))
+            if number(node) is not None:
+                self.numbers.append(Site(place, scope))
+            else:
+                self._operands(place, scope, scalar, numeric, kind)
+
+    def _operands(self, place: Place, scope: Scope, scalar: bool, numeric: bool, kind: Kind | None) -> None:
+        node = place.get()
+        if isinstance(node, ast.List) and self.kinds is not None:
+            self.lists.append(Site(place, scope))
         if isinstance(node, ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp):
-            scope = (*scope, *(name for loop in node.generators for name in names(loop.target)))
+            for loop in node.generators:
+                self._expression(Place(loop, "iter"), scope, True, numeric=False)
+                scope = (*scope, *names(loop.target))
+        if isinstance(node, ast.BinOp | ast.UnaryOp):
+            numeric = kind in _COMPUTED and place.field not in _INDICES
+        else:
+            numeric = numeric and isinstance(node, ast.IfExp)
         for below in places(node):
             if below.field == "test":
                 self._condition(below, scope)
             elif below.field != "func":
-                is_operand = isinstance(node, ast.BinOp | ast.UnaryOp) and kind in (Kind.NUMBER, Kind.ARRAY)
-                is_operand = is_operand and not is_index
-                self._expression(
-                    below, scope, scalar, is_operand or (numeric and isinstance(node, ast.IfExp))
-                )
-        return None
+                self._expression(below, scope, scalar, numeric)
 
 
-def _takes_any_number(place: Place) -> bool:
-    """False where only a small integer will do: an exponent, a modulus, a count."""
+def _takes_any_number(place: Place, kind: Kind | None) -> bool:
+    """False for an index, a count, an exponent and the like, and where a replacement would lose an effect."""
     parent = place.parent
-    if isinstance(parent, ast.BinOp):
-        return not (
-            place.field == "right" and isinstance(parent.op, ast.Pow | ast.Mod | ast.LShift | ast.RShift)
-        )
-    called = getattr(parent, "func", None)
-    return getattr(called, "id", getattr(called, "attr", "")) not in (
-        "range",
-        "count",
-        "zeros",
-        "ones",
-        "round",
-    )
+    if isinstance(parent, ast.Subscript | ast.Slice | ast.Attribute | ast.comprehension):
+        return False
+    if isinstance(parent, ast.BinOp) and place.field == "right" and isinstance(parent.op, _EXACT_OPERATORS):
+        return False
+    if isinstance(parent, ast.Call):
+        called = getattr(parent.func, "id", getattr(parent.func, "attr", ""))
+        if kind is not Kind.NUMBER or called in _COUNTING_CALLS:
+            return False
+    return not contains(place.get(), ast.Yield, ast.NamedExpr)
 
 
 def _extend(scope: Scope, statements: Iterable[ast.stmt]) -> Scope:

@@ -67,7 +67,7 @@ def walk(root: ast.AST) -> list[ast.AST]:
     """Every node but the operators and contexts; several times as fast as `ast.walk`."""
     nodes = [root]
     for node in nodes:
-        for field in _branches(type(node)):
+        for field in _branches(node._fields):
             child = getattr(node, field, None)
             if type(child) is list:
                 nodes += [item for item in child if isinstance(item, ast.AST)]
@@ -77,14 +77,14 @@ def walk(root: ast.AST) -> list[ast.AST]:
 
 
 @cache
-def _branches(kind: type[ast.AST]) -> tuple[str, ...]:
-    leaves = ("ctx", "op", "ops", "id", "attr", "type_comment")
-    return () if kind is ast.Constant else tuple(field for field in kind._fields if field not in leaves)
+def _branches(fields: tuple[str, ...]) -> tuple[str, ...]:
+    leaves = ("ctx", "op", "ops", "id", "attr", "kind", "type_comment")
+    return tuple(field for field in fields if field not in leaves)
 
 
 def places(node: ast.AST) -> Iterator[Place]:
     """The places of the expressions directly below a node."""
-    for field in _branches(type(node)):
+    for field in _branches(node._fields):
         child = getattr(node, field, None)
         if isinstance(child, ast.expr):
             yield Place(node, field)
