@@ -115,7 +115,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peer", default=sys.executable, help="a Python that has stable-baselines3")
     parser.add_argument("--seeds", type=int, default=3, help="of the peer, one after another; ours are 30")
-    parser.add_argument("--steps", type=int, default=150_000, help="for each seed")
+    parser.add_argument("--steps", type=int, default=60_000, help="for each seed")
     parser.add_argument("--side", choices=("ours", "peer"), help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.side:

@@ -45,13 +45,13 @@ STUDIES: dict[str, Sequence[Experiment]] = {
             for spec, (dense, conv, lstm) in _KAREL.items()
             for experiment in (
                 Experiment(spec, "ppo", 30, 2_000_000, 300_000, _paper(*dense)),
-                Experiment(spec, "ppo-conv", 3, 100_000, 2_000, _paper(*conv)),
-                Experiment(spec, "ppo-lstm", 3, 500_000, 20_000, _paper(*lstm)),
+                Experiment(spec, "ppo-conv", 3, 10_000, 2_000, _paper(*conv)),
+                Experiment(spec, "ppo-lstm", 3, 100_000, 20_000, _paper(*lstm)),
                 _programs(spec),
             )
         ),
         # The paper's chosen settings do not generalize on Maze here; this value from its sweep does better.
-        Experiment("maze", "ppo", 10, 2_000_000, 300_000, settings={"entropy": 0.01}),
+        Experiment("maze", "ppo", 8, 800_000, 300_000, settings={"entropy": 0.01}),
     ],
     "parking": [
         # Table 3 measures training success on fresh starts, as our `heldout` does.
@@ -63,14 +63,14 @@ STUDIES: dict[str, Sequence[Experiment]] = {
             experiment
             for spec in ("sparse_maze", "deep_maze")
             for experiment in (
-                Experiment(spec, "ppo", 3, 1_000_000, 100_000),
-                Experiment(spec, "ppo-conv", 3, 40_000, 1_000),
-                Experiment(spec, "ppo-lstm", 3, 500_000, 20_000),
+                Experiment(spec, "ppo", 3, 300_000, 50_000),
+                Experiment(spec, "ppo-conv", 3, 5_000, 1_000),
+                Experiment(spec, "ppo-lstm", 3, 100_000, 20_000),
                 _programs(spec),
             )
         ),
-        Experiment("nested_tasks", "ppo", 3, 1_000_000, 100_000),
-        Experiment("nested_tasks", "ppo-lstm", 3, 1_000_000, 50_000),
+        Experiment("nested_tasks", "ppo", 3, 300_000, 50_000),
+        Experiment("nested_tasks", "ppo-lstm", 3, 300_000, 50_000),
         _programs("nested_tasks"),
     ],
     "torcs": [
