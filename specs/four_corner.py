@@ -37,7 +37,6 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:
     score = round(episode.total_reward, 9)
     haste = 1 - episode.steps / 100 if episode.info["success"] else 0
-    strayed = (
-        episode.terminated and not episode.info["success"]
-    )  # its -1 would hide the corners marked before
+    # The -1 for a stray marker would hide the corners that were marked before it.
+    strayed = episode.terminated and not episode.info["success"]
     return {"score": score, "fitness": score + 0.95 * strayed + 0.01 * haste}

@@ -1,6 +1,7 @@
 import ast
 import functools
 import itertools
+import json
 import os
 import re
 import subprocess
@@ -11,7 +12,7 @@ import warnings
 import gymnasium
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import DATA, ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -125,6 +126,15 @@ def test_children_of_a_program_with_helpers_keep_what_they_use(seed):
                 for node in ast.walk(ast.parse(source))
             )
             assert (name in namespace) == used
+
+
+def test_every_stored_candidate_can_be_a_parent():
+    """The children are only compiled: some of these programs misbehave."""
+    mutator = bundled("sparse_maze")[1]
+    for seed, line in enumerate((DATA / "candidates.jsonl").read_text().splitlines()):
+        for parent, source in lineage(mutator, json.loads(line)["source"], seed, 2):
+            compile(source, "child", "exec")
+            assert source != parent
 
 
 def test_crossover_brings_the_helper_that_a_graft_calls():

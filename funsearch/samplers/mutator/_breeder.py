@@ -117,8 +117,7 @@ class Breeder:
             and after.is_generator == before.is_generator
             and after.is_framed >= before.is_framed
         )
-        is_valid = is_useful and after.text != source and (after.is_framed or _compiles(after.text))
-        return after.text if is_valid else None
+        return after.text if is_useful and after.text != source and _compiles(after.text) else None
 
     def _is_kin(self, source: str, traits: _Traits) -> bool:
         """Code from outside the frame means nothing inside it, and the reverse."""
@@ -135,7 +134,11 @@ class Breeder:
             return self._sites(other, rng)
 
         for _ in range(_ATTEMPTS):
-            if Editor(self._sites(module, rng), donor, rng).edit() and rng.random() >= _ANOTHER_EDIT:
+            sites = self._sites(module, rng)
+            if Editor(sites, donor, rng).edit():
+                if rng.random() >= _ANOTHER_EDIT:
+                    return
+            elif sites.kinds is not None:  # free code may offer nothing to change, however often it is tried
                 return
 
     def _start_from_frame(self, module: ast.Module, rng: Random) -> None:
@@ -234,8 +237,7 @@ def _pattern(run: Sequence[str]) -> re.Pattern[str]:
 def _compiles(source: str) -> bool:
     """An edit can strand a `break` outside its loop, which only the compiler notices."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(source, "<child>", "exec")
+        compile(source, "<child>", "exec", dont_inherit=True)
     except SyntaxError:
         return False
     return True
