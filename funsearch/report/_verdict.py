@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +43,10 @@ def named_splits(results: Mapping[str, Row]) -> dict[str, Row]:
     return {name: row for name, row in results.items() if not name.startswith(("size:", "memory:"))}
 
 
+def in_order(splits: Iterable[str]) -> list[str]:
+    return sorted(set(splits), key=lambda name: (name != "train", name != "ood", name))
+
+
 def colours(study: Study) -> dict[str, int]:
     """Each trained method keeps one colour in every view; programs have the first."""
     names = dict.fromkeys(each.training["method"] for each in study.baselines)
@@ -53,13 +57,12 @@ def verdict(study: Study, comparison: Comparison | None) -> Verdict:
     methods = [_best(study, study.best)] if study.best else []
     methods += _compared(study, comparison) if comparison else _stored(study)
     episodes = {name: result["episodes"] for each in methods for name, result in each.splits.items()}
-    order = sorted(episodes, key=lambda name: (name != "train", name != "ood"))
     unfinished = [each.training for each in study.baselines if not each.policies]
     notes = [
         f"{each['method']} has not finished training: {each['steps']:,} of {each['budget']:,} steps"
         for each in unfinished
     ]
-    return Verdict(methods, {name: episodes[name] for name in order}, notes)
+    return Verdict(methods, {name: episodes[name] for name in in_order(episodes)}, notes)
 
 
 def _best(study: Study, best: Row) -> Method:

@@ -138,8 +138,8 @@ class Views:
             "by_size": _generalization.by_size(study, runs),
             "memory": _generalization.memory(study, runs),
             "curves": [chart for chart in curves if chart],
-            "splits": list(
-                dict.fromkeys(name for run in runs for name in _verdict.named_splits(run["results"]))
+            "splits": _verdict.in_order(
+                name for run in runs for name in _verdict.named_splits(run["results"])
             ),
             "tables": tables(comparison)[1:] if comparison else (),
             "notes": comparison["notes"] if comparison else [why_not] * bool(why_not),
