@@ -33,17 +33,18 @@ def test(
     sizes: Sequence[int] = (),
     episodes: int | None = None,
     top: int = 1,
+    run: int | None = None,
     memory: bool = False,
     options: Mapping[str, str] | None = None,
     workers: int | None = None,
     notify: Notify = to_stderr,
 ) -> dict[str, Any]:
-    """Test a policy file, a stored policy, or the `top` best programs of the spec's latest run.
+    """Test a policy file, a stored policy, or the `top` best programs of `run` (the spec's latest).
 
     By default on every split and on the spec's sizes. `inputs` are a plain spec's inputs, or a policy
     spec's sizes. A stored policy's results are stored too, unless `inputs` or `episodes` are given.
     """
-    loaded, found = subjects.find(spec, policy, db, notify, top=top, options=options)
+    loaded, found = subjects.find(spec, policy, db, notify, top=top, run_id=run, options=options)
     given = subjects.as_inputs(inputs)
     if loaded.is_policy and given is not None:
         sizes, given = [*sizes, *given], None

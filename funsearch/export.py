@@ -71,9 +71,9 @@ def _program(database: Database, candidate: Row) -> str:
     except SyntaxError as error:
         raise FunsearchError(f"candidate {candidate['id']} is not valid Python: {error}") from None
     prelude = [each for each in outline(spec["prelude"]) if not _is_future(each) and not _defines(each, spec)]
-    repeated = {ast.unparse(each.node) for each in own if each.is_import}
     needed = providers(prelude, {name for each in own for name in each.uses})
-    needed = [each for each in needed if ast.unparse(each.node) not in repeated]
+    repeated = {ast.unparse(each.node) for each in needed if each.is_import}
+    own = [each for each in own if len(each.nodes) > 1 or ast.unparse(each.node) not in repeated]
     adapter, agent = _adapter(spec, {name for each in [*needed, *own] for name in each.binds})
     header = _provenance(database, candidate, run)
     if adapter:

@@ -64,12 +64,13 @@ def find(
     notify: Notify,
     *,
     top: int = 1,
+    run_id: int | None = None,
     options: Mapping[str, str] | None = None,
 ) -> tuple[Spec, list[Subject]]:
     """The spec and the policies to test on it. A stored program brings its run's inputs and options."""
     path = find_spec(name)
-    if policy is not None and top > 1:
-        raise UsageError("--top compares a run's best programs, so it takes no POLICY")
+    if policy is not None and (top > 1 or run_id is not None):
+        raise UsageError("--top and --run choose among a run's best programs, so they take no POLICY")
     if policy is not None and not re.fullmatch(r"t?\d{1,18}", str(policy)):
         spec = load_spec(path, options=options)
         return spec, [Subject(None, str(policy), "file", read_policy(spec, Path(str(policy))))]
@@ -81,7 +82,7 @@ def find(
             subject = Subject(str(policy), f"policy {policy}", "training", network=network)
             return load_spec(path, options=options), [subject]
         if policy is None:
-            run = _latest_run(database, path, options)
+            run = _latest_run(database, path, options) if run_id is None else queries.run(database, run_id)
             rows = queries.best(database, run["id"], top)
         else:
             rows = [queries.candidate(database, int(str(policy)))]
@@ -116,11 +117,16 @@ def read_policy(spec: Spec, path: Path) -> str:
         )
     known = {ast.unparse(each.node) for source in (spec.text, spec.prelude) for each in outline(source)}
     lines: list[str] = []
+    redefined: set[str] = set()
     for each in statements:
         repeated = (
             len(each.nodes) == 1 and ast.unparse(each.node) in known and spec.function not in each.binds
         )
-        own = [] if repeated or "funsearch" in each.imports else each.text.split("\n")[:-1]
+        stale = (each.uses | each.binds) & redefined  # the spec's copy of it saw other values
+        framework = "funsearch" in each.imports or "funsearch" in each.uses or "run" in each.roles
+        own = [] if framework or (repeated and not stale) else each.text.split("\n")[:-1]
+        if own and not each.is_import:
+            redefined |= each.binds - {spec.function}
         padding = (
             (each.nodes[-1].end_lineno or 0) - len(lines) - len(own)
         )  # so that errors name the right line

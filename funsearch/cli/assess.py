@@ -39,6 +39,7 @@ def test(
         int | None, Option(min=1, max=1_000_000, help="Instances of each split or size.")
     ] = None,
     top: Annotated[int, Option(min=1, metavar="K", help="Test the K best programs side by side.")] = 1,
+    run: Annotated[int | None, Option(help="Whose best programs. Default: the spec's latest.")] = None,
     memory: Annotated[bool, Option("--memory", help="Measure how working memory grows with size.")] = False,
     option: Options = None,
     workers: Workers = None,
@@ -57,6 +58,7 @@ def test(
         sizes=size or (),
         episodes=episodes,
         top=top,
+        run=run,
         memory=memory,
         options=pairs(option),
         workers=workers,

@@ -120,9 +120,9 @@ def _print_result(result: Mapping[str, Any], spec: str, db: Path) -> None:
     say("\nNext:", "bold")
     for command in (
         f"export {best['id']} -o policy.py",
-        f"test {shlex.quote(spec)} --top 5",
+        f"test {shlex.quote(spec)} --run {result['run']} --top 5",
         f"lineage {best['id']}",
-        "report -o run.html",
+        f"report --run {result['run']} -o run.html",
     ):
         say(f"  {_program()} {command}{where}")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class Walker:
-    """Walks a private copy of the maze and records its actions. It sees three cells and the goal's side."""
+    """Walks the maze in thought and records its actions. It sees three cells and the goal's side."""
 
     __slots__ = ("_cell", "_goal", "_heading", "_limit", "_mark", "_steps", "_turns", "_walls", "actions")
 
@@ -14,7 +14,7 @@ class Walker:
         goal_row, goal_column = env.task_specific.marker_position
         width = env.env_width
         self.actions: list[int] = []
-        self._walls = env.task.get_state()[4].astype(bool).tobytes()
+        self._walls = env.task.get_state()[4].astype(bool, copy=False).ravel().data  # a view, not a copy
         self._steps = (-width, 1, width, -1) * 2  # doubled, so that heading + 1 needs no wrapping
         self._cell, self._heading = int(row * width + column), int(heading)
         self._goal = int(goal_row * width + goal_column)

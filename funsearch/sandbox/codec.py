@@ -1,12 +1,13 @@
 """Plain data and arrays as MessagePack. Decoding never runs code, so a candidate's bytes are safe to read."""
 
 import math
+import numbers
 import os
 import re
 import struct
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import msgpack
 import numpy as np
@@ -83,6 +84,8 @@ def _lenient(value: Any) -> Any:
         for base in _BASES:
             if isinstance(value, base) and type(value) is not base:
                 return _exact(base(value)) if base is tuple else base(value)
+        if not isinstance(value, int | complex) and isinstance(value, numbers.Number):
+            return float(cast(float, value))  # a Fraction or a Decimal
     return list(value) if isinstance(value, range) else _exact(value)
 
 

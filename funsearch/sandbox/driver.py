@@ -15,7 +15,11 @@ class Driver:
         import inspect
 
         self.policy = policy
-        self.remembers = len(inspect.signature(policy).parameters) > 1
+        second = list(inspect.signature(policy).parameters.values())[1:2]
+        self.remembers = any(
+            each.kind <= each.POSITIONAL_OR_KEYWORD and (each.default is each.empty or each.name == "memory")
+            for each in second
+        )
         if names and str(names) not in self._namers:
             self._namers[str(names)] = self._namer(names)
         self.named = self._namers.get(str(names))
@@ -40,6 +44,7 @@ class Driver:
 
     def reset(self, env: Any = None) -> None:
         """Call this before each episode."""
+        self.space: Any = getattr(env, "action_space", None)
         self.memory: dict[Any, Any] = {}
         self.play: Callable[[Any], Any] = self._call  # a generator's `send` takes its place
 
@@ -58,9 +63,14 @@ class Driver:
         if self.named:
             observation = self.named(observation.tolist() if hasattr(observation, "tolist") else observation)
         try:
-            return self.play(observation)
+            action = self.play(observation)
         except StopIteration:
             return None
+        if hasattr(self.space, "low"):  # as in the search, an action is fitted to a Box
+            import numpy as np
+
+            return np.clip(np.reshape(action, self.space.shape), self.space.low, self.space.high, dtype=float)
+        return int(action) if getattr(self.space, "shape", None) == () else action
 
 
 class MazeView:

@@ -16,8 +16,16 @@ import numpy as np
 from funsearch.core import CandidateFailure, Status
 from funsearch.sandbox import codec
 from funsearch.sandbox.driver import Driver, MazeView
-from funsearch.sandbox.limits import FILENAME, FUEL_PER_STEP, KEPT_TEXT, MAX_PLAN, RECURSION, Limits
-from funsearch.sandbox.namespace import Output, Tank, fresh_globals, guarded_builtins, seed_everything
+from funsearch.sandbox.limits import (
+    CHANGES_ARGUMENTS,
+    FILENAME,
+    FUEL_PER_STEP,
+    KEPT_TEXT,
+    MAX_PLAN,
+    RECURSION,
+    Limits,
+)
+from funsearch.sandbox.namespace import Globals, Output, Tank, seed_everything, stand_ins
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,6 @@ class Guest:
         self.fd, self.task = fd, task
         self.output = Output(self.abort)
         self.tanks: list[Tank] = []
-        self.builtins = guarded_builtins(self.output, self.tanks)
         self.peaks: list[int] = []
         self.lenient = self.tracing = False
         self.steps = 0  # of the episodes now running
@@ -76,7 +83,7 @@ class Guest:
         if seed is not None:
             seed_everything(seed)
         self.tanks.append(Tank(lambda: self.task.limits.fuel + self.steps * FUEL_PER_STEP, self.abort))
-        namespace = fresh_globals(self.task.prelude, self.source, self.builtins, self.tanks[-1])
+        namespace = self.globals.fresh(self.tanks[-1])
         namespace.pop(self.task.function, None)
         exec(self.code, namespace)
         function: Callable[..., Any] | None = namespace.get(self.task.function)
@@ -92,8 +99,9 @@ class Guest:
 
     # The requests.
 
-    def load(self, code: bytes, source: str, lenient: bool, tracing: bool) -> None:
-        self.code, self.source, self.lenient, self.tracing = marshal.loads(code), source, lenient, tracing
+    def load(self, code: bytes, lenient: bool, tracing: bool) -> None:
+        self.code, self.lenient, self.tracing = marshal.loads(code), lenient, tracing
+        self.globals = Globals(self.task.prelude, self.code, stand_ins(self.output, self.tanks))
 
     def report(self) -> list[Any]:
         return [max((tank.used for tank in self.tanks), default=0), self.output.text, self.peaks]
@@ -104,8 +112,9 @@ class Guest:
     def call(self, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         before = None if self.lenient else codec.encode([arguments, keywords])
         result = self.function(*arguments, **keywords)
-        if result is None and before and before != codec.encode([arguments, keywords]):
-            raise codec.NotData("the function works by changing its arguments")
+        if before and before != codec.encode([arguments, keywords]):
+            only = " and returns nothing" * (result is None)
+            raise CandidateFailure(Status.INVALID_OUTPUT, CHANGES_ARGUMENTS + only)
         return result
 
     def evaluate(self, position: int, seed: int) -> Any:

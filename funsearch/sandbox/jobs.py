@@ -38,6 +38,7 @@ class Job:
     target: Target
     shared: bool = False  # run the evaluator in the candidate's process
     strict: bool = False  # refuse results that would lose their type on the way back
+    evaluator_seconds: float | None = None  # a tighter CPU limit for a plain spec's evaluator
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from funsearch.sandbox import codec
 from funsearch.sandbox.jobs import Job, Target
 from funsearch.sandbox.kernel import Layers, die_with_parent
 from funsearch.sandbox.limits import KEPT_TEXT, WALL_PER_CPU, Limits
-from funsearch.sandbox.namespace import remove_entropy, seed_everything
+from funsearch.sandbox.namespace import seed_everything
 from funsearch.sandbox.process import DIED, ForkServer, GuestProcess, explain_death
 from funsearch.sandbox.scoring import read, score_episodes, summarize
 from funsearch.sandbox.server import Setup
@@ -42,10 +42,10 @@ class Judge:
             Setup(spec.path, spec.function, spec.prelude, imports, self.limits, layers, None)
         )
         self._batches: Any = None
-        remove_entropy()
 
     def evaluate(self, job: Job) -> Evaluation:
         started = _cpu_seconds()
+        self._evaluator_seconds = min(self.limits.cpu_seconds, job.evaluator_seconds or 2**30)
         try:
             code = marshal.dumps(compile_candidate(job.source, self.spec.imports))
         except CandidateFailure as failure:
@@ -55,7 +55,7 @@ class Judge:
             self._choose_server(instances if job.shared else None)
         guest, loaded = self._server.spawn(self._heartbeat), False
         try:
-            guest.ask("load", code, job.source, not job.strict, job.target.memory)
+            guest.ask("load", code, not job.strict, job.target.memory)
             loaded = True
             if isinstance(instances, Split):
                 result = self._guarded(guest, lambda: self._episodes(guest, job, instances))
@@ -92,7 +92,7 @@ class Judge:
         """End this process if the spec's own code runs too long without turning to the candidate."""
         signal.alarm(int(min(max(self.limits.cpu_seconds * WALL_PER_CPU, _STUCK_SECONDS), 2**30)))
         if not self.spec.is_policy:
-            signal.setitimer(signal.ITIMER_PROF, min(self.limits.cpu_seconds, 2**30))
+            signal.setitimer(signal.ITIMER_PROF, self._evaluator_seconds)
 
     def _guarded(self, guest: GuestProcess, run: Callable[[], Evaluation]) -> Evaluation:
         """Run the spec's code. Whatever goes wrong in it with this candidate is the candidate's status."""
@@ -172,10 +172,7 @@ class Judge:
         if isinstance(answer, str):
             raise FunsearchError(answer)
         if code in (-signal.SIGPROF, -signal.SIGALRM):
-            limit = f"cpu_seconds={self.limits.cpu_seconds:g}"
-            return Evaluation(
-                Status.TIMEOUT, error=f"the evaluator ran past its limit ({limit}) on one input"
-            )
+            return Evaluation(Status.TIMEOUT, error="the evaluator ran past its CPU limit (cpu_seconds)")
         return (
             unpack(answer) if answer else Evaluation(Status.ERROR, error=f"the evaluator died (code {code})")
         )

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 FILENAME = "<program>"
 TICK = "fuel tick"  # no identifier, so that a program cannot name or shadow it by accident
+CHANGES_ARGUMENTS = "the function changes its arguments"
 
 MODULES = frozenset(
     """__future__ abc array bisect cmath collections contextlib copy dataclasses decimal enum fractions

@@ -18,6 +18,7 @@ import numpy as np
 from funsearch.core import Status
 from funsearch.sandbox.limits import KEPT_TEXT, MAX_PRINTED, RECURSION, TICK
 
+_REFUSED = ("open", "input", "eval", "exec", "compile", "breakpoint", "help")
 Abort = Callable[[Status, str], NoReturn]  # ends the process: a candidate can swallow any exception
 
 
@@ -69,49 +70,66 @@ def _stand_in(name: str, members: dict[str, Any]) -> types.ModuleType:
     return module
 
 
-def guarded_builtins(output: Output, tanks: Sequence[Tank]) -> dict[str, Any]:
-    def clock() -> float:
-        """A microsecond for each unit of fuel, so that a program that watches the time repeats exactly."""
-        return sum(tank.used for tank in tanks) * 1e-6
+def stand_ins(output: Output, tanks: Sequence[Tank]) -> dict[str, types.ModuleType]:
+    """What a candidate gets for `sys` and `time`."""
+    readings = itertools.count()
 
+    def nanoseconds() -> int:
+        """Advances with fuel and with each look at it, so that a program that watches the time repeats."""
+        return 1_000 * sum(tank.used for tank in tanks) + 1_000_000 * next(readings)
+
+    clocks: dict[str, Any] = {"sleep": _refusal("sleep")}
+    for name in ("time", "monotonic", "perf_counter", "process_time"):
+        clocks |= {name: lambda: nanoseconds() / 1e9, f"{name}_ns": nanoseconds}
     harmless = ("maxsize", "float_info", "version_info", "getsizeof", "getrecursionlimit", "intern", "exit")
-    clocks = [name for name in ("time", "monotonic", "perf_counter", "process_time") if hasattr(time, name)]
-    stand_ins = {
-        "sys": _stand_in(
-            "sys",
-            {name: getattr(sys, name) for name in harmless}
-            | {"stdout": output, "stderr": output}
-            | {"setrecursionlimit": lambda limit: sys.setrecursionlimit(min(max(limit, RECURSION), 10**6))},
-        ),
-        "time": _stand_in("time", dict.fromkeys(clocks, clock) | {"sleep": _refusal("sleep")}),
-    }
-
-    def import_(
-        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> Any:
-        from_c = isinstance(fromlist, list)  # an extension's own import passes through the caller's builtins
-        return stand_ins[name] if name in stand_ins and not from_c else __import__(name, {}, {}, fromlist)
-
-    refused = ("open", "input", "eval", "exec", "compile", "breakpoint", "help")
-    return vars(builtins) | {name: _refusal(name) for name in refused} | {"__import__": import_}
+    system = {name: getattr(sys, name) for name in harmless} | {"stdout": output, "stderr": output}
+    system["setrecursionlimit"] = lambda limit: sys.setrecursionlimit(min(max(limit, RECURSION), 10**6))
+    return {"sys": _stand_in("sys", system), "time": _stand_in("time", clocks)}
 
 
-def fresh_globals(
-    prelude: dict[str, Any], source: str, guarded: dict[str, Any], tank: Tank
-) -> dict[str, Any]:
-    """A copy of the spec's globals for one instance, so that no state passes between instances."""
-    namespace = prelude | {"__builtins__": guarded, TICK: tank.tick}
-    for name, value in prelude.items():
-        if type(value) is types.FunctionType and value.__globals__ is prelude:
+class Globals:
+    """Copies of the spec's globals, one for each instance, so that no state passes between instances."""
+
+    def __init__(
+        self, prelude: dict[str, Any], code: types.CodeType, modules: dict[str, types.ModuleType]
+    ) -> None:
+        def import_(
+            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+        ) -> Any:
+            from_c = isinstance(
+                fromlist, list
+            )  # an extension's own import passes through the caller's builtins
+            return modules[name] if name in modules and not from_c else __import__(name, {}, {}, fromlist)
+
+        refused = {name: _refusal(name) for name in _REFUSED}
+        self._base = prelude | {"__builtins__": vars(builtins) | refused | {"__import__": import_}}
+        self._helpers: dict[str, types.FunctionType] = {}
+        self._containers: dict[str, Any] = {}
+        reachable = [code]
+        for each in reachable:  # grows as it goes
+            reachable += [constant for constant in each.co_consts if isinstance(constant, types.CodeType)]
+            for name in (prelude.keys() & each.co_names) - self._helpers.keys():
+                value = prelude[name]
+                if type(value) is types.FunctionType and value.__globals__ is prelude:
+                    self._helpers[name] = value
+                    reachable.append(value.__code__)
+                elif isinstance(value, list | dict | set | deque | np.ndarray):
+                    self._containers[name] = value
+                elif value is time:
+                    self._base[name] = modules["time"]
+                elif isinstance(value, types.BuiltinFunctionType) and value.__module__ == "time":
+                    self._base[name] = getattr(modules["time"], value.__name__, value)
+
+    def fresh(self, tank: Tank) -> dict[str, Any]:
+        namespace = self._base | {TICK: tank.tick} | (self._containers and copy.deepcopy(self._containers))
+        for name, helper in self._helpers.items():
             rebound = types.FunctionType(
-                value.__code__, namespace, None, value.__defaults__, value.__closure__
+                helper.__code__, namespace, None, helper.__defaults__, helper.__closure__
             )
-            rebound.__kwdefaults__ = value.__kwdefaults__
-            vars(rebound).update(vars(value))
+            rebound.__kwdefaults__ = helper.__kwdefaults__
+            vars(rebound).update(vars(helper))
             namespace[name] = rebound
-        elif isinstance(value, list | dict | set | deque | np.ndarray) and name in source:
-            namespace[name] = copy.deepcopy(value)
-    return namespace
+        return namespace
 
 
 def seed_everything(seed: int) -> None:
@@ -120,7 +138,8 @@ def seed_everything(seed: int) -> None:
 
 
 def remove_entropy() -> None:
-    """Generators made without a seed take one from `random`, which is seeded for each instance."""
+    """Generators made without a seed take one from `random`, which is seeded now and for each instance."""
+    seed_everything(0)
     seed = random.Random.seed
 
     def seeded(self: random.Random, a: Any = None, version: int = 2) -> None:

@@ -14,6 +14,7 @@ from funsearch.sandbox import codec
 from funsearch.sandbox.jobs import Briefing, Job, Target
 from funsearch.sandbox.judge import unpack
 from funsearch.sandbox.kernel import Layers
+from funsearch.sandbox.limits import CHANGES_ARGUMENTS
 from funsearch.sandbox.process import REPEATABLE, command
 from funsearch.spec.model import Spec
 
@@ -77,6 +78,7 @@ class Sandbox:
         self.shared_because: str | None = (
             None  # why the evaluator runs in the candidate's process, if it does
         )
+        self.evaluator_seconds: float | None = None  # see `Job`
         self._briefing = Briefing(spec.path, spec.text, dict(spec.options), spec.inputs, self.layers)
         self._workers = [_Worker() for _ in range(workers or default_workers())]
         self._idle: asyncio.LifoQueue[_Worker] = asyncio.LifoQueue()
@@ -92,16 +94,24 @@ class Sandbox:
 
     async def evaluate(self, source: str, target: Target | str = "train") -> Evaluation:
         target = Target(target) if isinstance(target, str) else target
-        return await self._run(Job(source, target, shared=self.shared_because is not None))
+        return await self._run(
+            Job(source, target, self.shared_because is not None, evaluator_seconds=self.evaluator_seconds)
+        )
 
     async def check_seed(self, target: Target | None = None) -> Evaluation:
         """Evaluate the seed, and learn from it whether a plain spec's calls can cross a process boundary."""
         target = target or Target()
         apart = await self._run(Job(self.spec.seed, target, strict=not self.spec.is_policy))
-        if self.spec.is_policy or " is not data: " not in apart.error:
+        reason = apart.error
+        if self.spec.is_policy or not (" is not data: " in reason or reason.startswith(CHANGES_ARGUMENTS)):
             return apart
-        self.shared_because = apart.error
-        return await self.evaluate(self.spec.seed, target)
+        shared = await self._run(Job(self.spec.seed, target, shared=True))
+        if reason == CHANGES_ARGUMENTS:
+            apart = await self._run(Job(self.spec.seed, target))
+            if apart.ok and apart.scores == shared.scores:  # they were only its scratch space
+                return apart
+        self.shared_because = reason
+        return shared
 
     async def _run(self, job: Job) -> Evaluation:
         worker = await self._idle.get()
@@ -127,6 +137,8 @@ class Sandbox:
         for _ in range(_TRIES):
             try:
                 return await worker.ask(self._briefing, job)
+            except codec.NotData as error:
+                raise FunsearchError(f"the spec and its inputs are too large to send: {error}") from None
             except ConnectionError:
                 worker.stop()
         if job.source != self.spec.seed and await self._ask(

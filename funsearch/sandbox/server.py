@@ -100,6 +100,7 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
         importlib.import_module(name)
     module = sys.modules["candidate"] = types.ModuleType("candidate")
     judge = None
+    remove_entropy()
     if setup.shared is None:
         module.__file__ = str(setup.path)
         exec(compile(setup.prelude, "<spec>", "exec", dont_inherit=True), vars(module))
@@ -108,7 +109,6 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
         prelude, judge = _load_evaluator(setup.path, setup.shared)
     for name in sorted(setup.imports):
         importlib.import_module(name)
-    remove_entropy()
     threads = {name: value for name, value in os.environ.items() if name.endswith("_NUM_THREADS")}
     os.environ.clear()
     for name, value in threads.items():  # for libraries that a candidate loads: it can start no thread
@@ -144,5 +144,5 @@ def _libraries(imports: frozenset[str]) -> Iterator[str]:
 def _neighbours(spec: Path) -> Iterator[str]:
     """An evaluator may read the data beside its spec, but not hidden files (`.env`) or databases."""
     for path in spec.parent.iterdir():
-        if not path.name.startswith(".") and ".db" not in path.name:
+        if not path.name.startswith(".") and not any(part in path.name for part in (".db", ".sqlite")):
             yield str(path)

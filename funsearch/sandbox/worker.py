@@ -13,6 +13,7 @@ from funsearch.sandbox import codec
 from funsearch.sandbox.jobs import Briefing
 from funsearch.sandbox.judge import Judge, pack
 from funsearch.sandbox.kernel import die_with_parent
+from funsearch.sandbox.namespace import remove_entropy
 from funsearch.spec.loader import load_spec
 
 
@@ -28,6 +29,7 @@ def main(fd: int, parent: int) -> None:
 
     try:
         briefing: Briefing = request()
+        remove_entropy()  # before the spec runs: every worker must draw the same top-level data
         spec = load_spec(briefing.path, briefing.train, options=briefing.options, text=briefing.text)
         judge = Judge(spec, briefing.layers)
         gc.freeze()

@@ -105,7 +105,11 @@ class _Session:
             if alongside:
                 await stack.enter_async_context(alongside)
                 self.progress.baseline = lambda: alongside.progress
+            if not (self.request.endpoint or sandbox.spec.run.cpu_seconds):
+                # Blind edits often send an evaluator into a loop, and the mutator's samples wait in line.
+                sandbox.evaluator_seconds = max(2.0, 100 * seed.cpu_seconds)
             ending = await self._search(search)
+            sandbox.evaluator_seconds = None
             best = queries.best(self.database, search.log.run)[0]
             splits = await self._test(sandbox, search.log, best, test)
             self.progress.phase = "waiting for the baseline"

@@ -139,7 +139,8 @@ class Search:
         limit, paid = self.progress.budget.samples, bool(self._tickets and self._tickets[0].reply)
         if self._ending.done() or (self.progress.spent() and not paid):
             return None
-        if limit is not None and self.progress.samples + self._in_flight >= limit:
+        recorded = isinstance(self.schedule, Recording)  # its next sample may be any of those asked for
+        if limit is not None and not recorded and self.progress.samples + self._in_flight >= limit:
             return None
         if self.schedule is None:
             if self._in_flight >= self.settings.concurrency + _BACKLOG:

@@ -9,7 +9,7 @@ from typing import Any
 from funsearch.core import FunsearchError, UsageError
 from funsearch.spec.source import parse, read_bytes
 
-MAX_INPUT_BYTES = 100_000_000
+MAX_INPUT_BYTES = 50_000_000
 
 
 def parse_inputs(text: str) -> list[Any]:

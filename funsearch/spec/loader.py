@@ -17,16 +17,16 @@ from pathlib import Path
 from typing import Any
 
 from funsearch.core import FunsearchError, Split, UsageError, unknown
+from funsearch.spec import neighbours
 from funsearch.spec.decorators import LOADING, Declarations
 from funsearch.spec.model import Inputs, Spec, compile_statements
-from funsearch.spec.outline import Statement, join, outline, users
+from funsearch.spec.outline import Statement, join, outline, providers, users
 from funsearch.spec.source import parse, read_source
 
 _FIRST_SEEDS = {"train": 0, "heldout": 1_000_000, "validation": 2_000_000, "ood": 3_000_000}
 _SYSTEM_PROMPT = re.compile(
     r"^#{1,3} *SYSTEM PROMPT[^\n]*\n(.*?)^#{1,3} *END SYSTEM PROMPT[^\n]*\n?", re.I | re.M | re.S
 )
-_neighbours: set[str] = set()  # modules imported from beside the last spec
 
 
 def bundled() -> dict[str, Path]:
@@ -143,10 +143,13 @@ def _reruns(statement: Statement, dependents: Sequence[Statement]) -> bool:
 
 
 def _visible(statements: Sequence[Statement], evaluator: Statement, evolved: Statement) -> list[Statement]:
-    """All but the evaluator and whatever mentions funsearch: candidates see no splits or blocks."""
+    """All but the evaluator, whatever mentions funsearch, and whatever serves only the splits."""
     others = [each for each in statements if each is not evolved and not each.is_main_guard]
     hidden = {evaluator, *(each for each in others if "funsearch" in each.imports)}
     hidden.update(users(others, {"funsearch"}.union(*(each.binds for each in hidden))))
+    splits = [each for each in providers(others, evaluator.split_names) if not each.is_import]
+    rest = [each for each in [evolved, *others] if each not in hidden and each not in splits]
+    hidden.update(set(splits) - set(providers(others, {name for each in rest for name in each.uses})))
     return [each for each in statements if each is evolved or (each in others and each not in hidden)]
 
 
@@ -163,9 +166,7 @@ def _preface(statements: Sequence[Statement], visible: Sequence[Statement]) -> t
 
 
 def _execute(text: str, path: Path, declared: Declarations) -> dict[str, Any]:
-    for name in _neighbours:  # two specs may each have their own `envs`, or one may have been edited
-        sys.modules.pop(name, None)
-    _neighbours.clear()
+    neighbours.forget()
     folder = str(path.parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
     importlib.invalidate_caches()
@@ -180,20 +181,12 @@ def _execute(text: str, path: Path, declared: Declarations) -> dict[str, Any]:
         raise FunsearchError(describe_error(error, path)) from None
     finally:
         LOADING.reset(token)
-        _neighbours.update(name for name in sys.modules.keys() - before if _lies_in(name, path.parent))
+        neighbours.remember(path.parent, sys.modules.keys() - before, text)
     return vars(module)
 
 
-def _lies_in(name: str, folder: Path) -> bool:
-    top = name.partition(".")[0]
-    file = Path(getattr(sys.modules[name], "__file__", None) or "")
-    return top != "funsearch" and (file == folder / f"{top}.py" or file.is_relative_to(folder / top))
-
-
 def _digest(text: str, options: Mapping[str, str]) -> str:
-    neighbours = [Path(sys.modules[name].__file__ or "") for name in sorted(_neighbours)]
-    sources = [text, *(read_source(file) for file in neighbours if file.suffix == ".py")]
-    parts = [*(ast.unparse(ast.parse(source)) for source in sources), repr(sorted(options.items()))]
+    parts = [ast.unparse(parse(text)), *neighbours.sources(), repr(sorted(options.items()))]
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
 
 

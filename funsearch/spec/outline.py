@@ -18,6 +18,7 @@ class Statement:
     binds: frozenset[str]  # bound, or changed in place
     uses: frozenset[str]
     roles: tuple[str, ...]  # which of funsearch's decorators it had
+    split_names: frozenset[str]  # the names in their `splits=`
 
     @property
     def node(self) -> ast.stmt:
@@ -46,16 +47,21 @@ def outline(text: str, filename: str = "<program>") -> list[Statement]:
     for nodes in _by_line(tree.body):
         end = nodes[-1].end_lineno or 0
         kept = dict(enumerate(lines[start:end], start + 1))
-        roles = []
+        roles, split_names = [], set()
         for decorator in list(decorators := getattr(nodes[0], "decorator_list", [])):
             called = decorator.func if isinstance(decorator, ast.Call) else decorator
             if role := spellings.get(ast.unparse(called)):
                 roles.append(role)
+                for keyword in getattr(decorator, "keywords", ()):
+                    inside = ast.walk(keyword) if keyword.arg == "splits" else ()
+                    split_names |= {node.id for node in inside if isinstance(node, ast.Name)}
                 decorators.remove(decorator)
                 for number in range(decorator.lineno, decorator.end_lineno + 1):
                     del kept[number]
         span = "\n".join(kept.values()) + "\n"
-        statements.append(Statement(tuple(nodes), span, *_names(span, nodes), tuple(roles)))
+        statements.append(
+            Statement(tuple(nodes), span, *_names(span, nodes), tuple(roles), frozenset(split_names))
+        )
         start = end
     return statements
 

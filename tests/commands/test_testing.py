@@ -3,6 +3,7 @@
 import runpy
 
 import gymnasium
+import numpy as np
 import pytest
 from endpoint import Endpoint, fenced
 from helpers import GUESS, ROOT, cli, cli_json, query, write
@@ -31,7 +32,7 @@ def play(path, env, seed, agent="Agent"):
     obs, _ = env.reset(seed=seed)
     agent.reset(env)
     while (action := agent.act(obs)) is not None:
-        actions.append(list(action) if isinstance(action, tuple) else action)
+        actions.append(np.asarray(action).tolist())
         obs, _, terminated, truncated, _ = env.step(action)
         if terminated or truncated:
             break
@@ -47,7 +48,9 @@ def test_intervals():
 
 @pytest.mark.parametrize("name", ["sparse_maze", "maze", "parking", "nested_tasks"])
 def test_an_export_acts_in_a_plain_gymnasium_loop_as_it_did_in_the_sandbox(tmp_path, name):
-    clash = "\nclass Driver: pass\nclass Planner: pass\n"  # names that the adapter uses too
+    clash = "\nimport numpy as np\nfrom typing import Any, Union\n"  # the spec's own imports, once more
+    clash += "def typed(env: KarelGymEnv) -> Union[np.ndarray]: pass\n"
+    clash += "class Driver: pass\nclass Planner: pass\n"  # names that the adapter uses too
     evolved(tmp_path, name, (EXAMPLES / f"{name}.py").read_text() + clash)
     text = api.export(db=tmp_path / "funsearch.db", output=tmp_path / "policy.py")
     assert "the model scripted-test-server" in text and "import funsearch" not in text
@@ -58,6 +61,36 @@ def test_an_export_acts_in_a_plain_gymnasium_loop_as_it_did_in_the_sandbox(tmp_p
         == replay.actions
     )
     assert replay.score == 1
+
+
+@pytest.mark.parametrize(("env", "action"), [("CartPole-v1", "obs[2] > gain"), ("Pendulum-v1", "9 * gain")])
+def test_an_export_fits_its_actions_to_the_space_as_the_search_did(tmp_path, env, action):
+    text = f"""\
+    @funsearch.evolve
+    def policy(obs, gain=0.5):
+        return {action}
+
+    @funsearch.run(splits={{"train": funsearch.Split("{env}", 1)}})
+    def evaluate(episode):
+        return episode.total_reward
+    """
+    spec, db = write(tmp_path / "s.py", text), tmp_path / "f.db"
+    api.evolve(spec, db=db, samples=0)
+    api.export(db=db, output=tmp_path / "p.py")
+    assert play(tmp_path / "p.py", gymnasium.make(env), 0) == api.watch(spec, db=db).actions
+
+
+def test_an_export_keeps_the_imports_that_its_constants_need(tmp_path):
+    spec = write(tmp_path / "s.py", "import math\nROOT = math.sqrt(1764)\n" + GUESS.replace("n: int", "n=1"))
+    evolved(tmp_path, spec, "import math\ndef guess(n): return math.floor(ROOT)")
+    api.export(db=tmp_path / "funsearch.db", output=tmp_path / "p.py")
+    assert runpy.run_path(str(tmp_path / "p.py"))["guess"](1) == 42
+
+
+def test_a_policy_file_that_changes_a_constant_of_its_spec_is_tested_as_written(tmp_path):
+    text = "SCALE = 2\nLIMIT = SCALE * 10\n" + GUESS.replace("0.0", "LIMIT")
+    policy = write(tmp_path / "p.py", text.replace("= 2", "= 3"))
+    assert api.test(write(tmp_path / "s.py", text), policy, inputs=[1])["splits"]["train"]["score"] == -12
 
 
 def test_an_export_of_the_mutator_carries_its_blocks_and_keeps_its_score(tmp_path):
@@ -107,7 +140,11 @@ def test_memory_exponents(name, exponent):
 
 @pytest.mark.parametrize(
     ("body", "exponent"),
-    [("return [1] * env.task.get_state()[4].size", 0), ("env.task.get_state().copy(); return []", 1)],
+    [
+        ("return [1] * env.task.get_state()[4].size", 0),
+        ("env.task.get_state().copy(); return []", 1),
+        ("return Walker(env).actions", 0),
+    ],
 )
 def test_memory_counts_copies_but_not_the_plan_or_the_maze(tmp_path, body, exponent):
     policy = write(tmp_path / "p.py", f"def get_action(env): {body}")

@@ -51,8 +51,11 @@ def test_a_score_that_is_no_finite_number_is_a_failure(tmp_path):
         "1e308",
         "print",
     ]
-    good = {"-3": -3, "True": 1, "np.float32(0.5)": 0.5, "np.array(2)": 2}
-    sources = [f"import numpy as np\ndef guess(n): return {value}" for value in [*bad, *good]]
+    good = {"-3": -3, "True": 1, "np.float32(0.5)": 0.5, "np.array(2)": 2, "Fraction(1, 2)": 0.5}
+    sources = [
+        f"import numpy as np\nfrom fractions import *\ndef guess(n): return {value}"
+        for value in [*bad, *good]
+    ]
     results, _ = judge(tmp_path, text, sources, [1, 2])
     expected = [("invalid_output", None)] * len(bad) + [("ok", score) for score in good.values()]
     assert [(each.status, each.score) for each in results[1:]] == expected
@@ -120,6 +123,7 @@ def test_an_evaluator_may_handle_an_exception_but_not_a_timeout(tmp_path):
         ("f(Box(n))", "return x.n", "return x.n + 1"),
         ("f(n)(0)", "return lambda _: x", "return lambda _: x + 1"),
         ("f(items := [n]) or items[-1]", "x.append(x[0])", "x.append(x[0] + 1)"),
+        ("f(items := [0]) * items[0]", "x[0] = 5; return 1", "x[0] = 6; return 1"),
     ],
 )
 def test_what_cannot_cross_as_data_runs_in_one_sandboxed_process(tmp_path, call, seed, better):
@@ -140,7 +144,7 @@ def test_what_cannot_cross_as_data_runs_in_one_sandboxed_process(tmp_path, call,
     reader = f"import numpy\ndef f(x): numpy.loadtxt({str(secret)!r})"
     results, shared = judge(tmp_path, text, [f"def f(x): {better}", reader], [5])
     assert [(each.status, each.score) for each in results] == [("ok", 5), ("ok", 6), ("denied", None)]
-    assert "not data" in shared
+    assert "not data" in shared or "changes its arguments" in shared
 
 
 def test_dice_clock_hashes_and_fuel_repeat(tmp_path):
@@ -150,7 +154,7 @@ def test_dice_clock_hashes_and_fuel_repeat(tmp_path):
     def guess(n):
         sys.setrecursionlimit(5000)
         started, turns = time.time(), 0
-        while time.time() - started < 0.001:
+        while time.time() - started < 1:
             turns += 1
         dice = random.random() + random.Random().random()
         dice += np.random.rand() + np.random.default_rng().random()
@@ -158,7 +162,31 @@ def test_dice_clock_hashes_and_fuel_repeat(tmp_path):
     """
     first, second = (judge(tmp_path, GUESS, [source], [1, 1])[0][1] for _ in range(2))
     assert (first.scores, first.fuel) == (second.scores, second.fuel)
-    assert first.scores[0] != first.scores[1] and 1000 <= first.fuel <= 1002
+    assert first.scores[0] != first.scores[1] and 990 <= first.fuel <= 1002
+
+
+def test_a_specs_own_data_clock_and_helpers_repeat_and_keep_no_state(tmp_path):
+    text = """\
+    import time
+    import numpy as np
+    DATA, LOG = np.random.rand() + np.random.default_rng().random(), []
+
+    def note():
+        LOG.append(time.time())
+        return len(LOG) + LOG[0]
+
+    @funsearch.run
+    def evaluate(n):
+        return {"score": f([n]) - DATA, "data": DATA}
+
+    @funsearch.evolve
+    def f(scratch):
+        scratch.clear()
+        return note() + DATA
+    """
+    ((first,), shared), ((second,), _) = (judge(tmp_path, text, [], [1, 2]) for _ in range(2))
+    assert first.scores == second.scores == pytest.approx((1, 1), abs=0.01)
+    assert first.metrics == second.metrics and shared is None
 
 
 def test_a_spec_can_widen_the_imports(tmp_path):

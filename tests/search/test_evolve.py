@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from endpoint import Endpoint, fenced
-from helpers import GUESS, ROOT, cli, cli_json, query, write
+from helpers import GUESS, ROOT, cli, cli_json, query, wait_until, write
 
 from funsearch import api
 from funsearch.core import FunsearchError, UsageError
@@ -193,6 +193,18 @@ def test_a_model_run_replays_without_its_endpoint(tmp_path, spec):
     sql = "select sample, island, sampler, status, score, source, prompt, reply from candidates where run = ?"
     assert query(tmp_path, sql, first["run"]) == query(tmp_path, sql, second["run"])
     assert (second["run"], second["samples"]) == (2, 30)
+
+
+def test_part_of_a_run_replays_although_its_first_reply_came_last(tmp_path, spec):
+    def reply(request):
+        if request.number == 0:
+            wait_until(lambda: query(tmp_path, "select count(*) from attempts") == [(8,)])
+        return guessing(request)
+
+    db = tmp_path / "funsearch.db"
+    with Endpoint(reply) as server:
+        api.evolve(spec, [1], db=db, base_url=server.url, samples=8, workers=1)
+    assert cli_json("evolve", "--replay", 1, "--samples", 4, cwd=tmp_path, timeout=120)["samples"] == 4
 
 
 def test_it_works_where_a_loop_is_running_as_in_a_notebook(tmp_path, spec):

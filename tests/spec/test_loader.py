@@ -151,6 +151,21 @@ def test_each_spec_has_its_own_neighbours_and_they_count_as_part_of_it(tmp_path)
     assert specs[0].digest != specs[1].digest
 
 
+def test_a_package_that_gymnasium_will_import_later_counts_too(tmp_path):
+    path, digests = write(tmp_path / "s.py", GUESS + 'ENTRY_POINT = "envs.pole:Pole"\n'), set()
+    for length in (1, 2, "2  # the same"):
+        write(tmp_path / "envs" / "pole.py", f"LENGTH = {length}\n")
+        digests.add(load_spec(path).digest)
+    assert len(digests) == 2
+
+
+def test_plain_splits_stay_out_of_the_prompt_and_the_candidate(tmp_path):
+    head = 'N, M = 5, 6\nFAR = [100]\nSPLITS = {"train": [N], "ood": FAR}\n'
+    text = head + GUESS.replace(".run", ".run(splits=SPLITS)").replace("0.0", "N")
+    spec = load_spec(write(tmp_path / "s.py", text))
+    assert "100" not in spec.preface + spec.prelude and "N, M" in spec.preface
+
+
 @pytest.mark.parametrize("name", bundled())
 def test_the_splits_of_a_bundled_spec_share_no_seed(name):
     spec = load_spec(name)
