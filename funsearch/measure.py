@@ -5,17 +5,20 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from funsearch.core import CandidateFailure, Evaluation, Policy, Split
+from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Policy, Split, Status
 from funsearch.islands_db import Database, Row
 from funsearch.sandbox.scoring import score_episodes
+from funsearch.spec.loader import describe_error
 from funsearch.spec.model import Spec
 
 
-def interval(values: Sequence[float], *, wilson: bool = True) -> tuple[float, float] | None:
+def interval(
+    values: Sequence[float], *, wilson: bool = True, clip: bool = True
+) -> tuple[float, float] | None:
     """A 95% interval for the mean, or None for one value.
 
     It is Wilson's for successes and failures (unless `wilson` is off, as for means over seeds), and
-    otherwise Student's, cut to 0..1 if every value lies there.
+    otherwise Student's, cut to 0..1 if every value lies there (unless `clip` is off, as for differences).
     """
     n = len(values)
     if n < 2:
@@ -31,7 +34,7 @@ def interval(values: Sequence[float], *, wilson: bool = True) -> tuple[float, fl
 
         half = float(stdtrit(n - 1, 0.975)) * statistics.stdev(values) / math.sqrt(n)
         low, high = mean - half, mean + half
-    if all(0 <= value <= 1 for value in values):
+    if clip and all(0 <= value <= 1 for value in values):
         return max(low, 0.0), min(high, 1.0)
     return (low, high) if math.isfinite(high - low) else None
 
@@ -40,11 +43,15 @@ def judge(spec: Spec, policy: Policy, split: Split | str, *, record: bool = Fals
     """Score a trusted policy, such as a network, in this process. Programs go through the sandbox."""
     from funsearch.envs.rollout import rollout
 
-    episodes = rollout(spec.episodes(split) if isinstance(split, str) else split, policy, record=record)
+    instances = spec.episodes(split) if isinstance(split, str) else split
     try:
-        return score_episodes(spec, episodes, detailed=True)
+        return score_episodes(spec, rollout(instances, policy, record=record), detailed=True)
     except CandidateFailure as failure:
         return Evaluation(failure.status, error=str(failure))
+    except FunsearchError:
+        raise
+    except Exception as error:  # the environment and the evaluator are the user's, as they are for a program
+        return Evaluation(Status.ERROR, error=f"in the evaluator, {describe_error(error, spec.path)}")
 
 
 def result_row(spec: Spec, evaluation: Evaluation, instances: Split | Sequence[Any]) -> Row:
@@ -71,8 +78,9 @@ def store(database: Database, policy: int | str, spec: Spec, split: str, row: Ro
 
 
 def summary(row: Row) -> dict[str, Any]:
-    """A row of `results` as commands print it. An episode has failed if it scored less than 1."""
-    scored = zip(row["details"], row["scores"], strict=False)
+    """A row of `results` as commands print it. An episode has failed if it scored less than 1 of 1."""
+    out_of_one = max(row["scores"], default=0) <= 1 + 1e-9
+    scored = zip(row["details"], row["scores"] if out_of_one else (), strict=False)
     return {
         "status": row["status"],
         "score": row["score"],

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from funsearch.core import FunsearchError, Notify, Policy, UsageError
-from funsearch.islands_db import Database, Row, queries
+from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.trainings import is_trained
 from funsearch.spec.inputs import parse_inputs
 from funsearch.spec.loader import describe_error, find_spec, load_spec
@@ -67,7 +67,7 @@ def find(
     run_id: int | None = None,
     options: Mapping[str, str] | None = None,
 ) -> tuple[Spec, list[Subject]]:
-    """The spec and the policies to test on it. A stored program brings its run's inputs and options."""
+    """The spec and the policies to test on it. A stored one brings the inputs and options that it had."""
     path = find_spec(name)
     if policy is not None and (top > 1 or run_id is not None):
         raise UsageError("--top and --run choose among a run's best programs, so they take no POLICY")
@@ -78,21 +78,32 @@ def find(
         if is_trained(policy):
             from funsearch.training import load_policy
 
+            training = trainings.policy(database, str(policy))["training"]
             network = load_policy(database, str(policy))
-            subject = Subject(str(policy), f"policy {policy}", "training", network=network)
-            return load_spec(path, options=options), [subject]
+            subject = Subject(str(policy), f"policy {policy}", training["method"], network=network)
+            stored = queries.spec(database, training["spec"])
+            return _load_as(stored, f"Policy {policy}", path, None, options, notify), [subject]
         if policy is None:
             run = _latest_run(database, path, options) if run_id is None else queries.run(database, run_id)
             rows = queries.best(database, run["id"], top)
         else:
             rows = [queries.candidate(database, int(str(policy)))]
             run = queries.run(database, rows[0]["run"])
-    own = run["spec"] == path.stem
-    inputs = read_inputs(run["inputs"]) if own else None
-    spec = load_spec(path, inputs, options=(run["options"] if own else {}) | dict(options or {}))
-    if spec.digest != run["digest"]:
-        notify(f"Run {run['id']} used {'another version of this spec' if own else run['spec']}.")
+        stored = queries.spec(database, run["spec_id"])
+    spec = _load_as(stored, f"Run {run['id']}", path, run["inputs"], options, notify)
     return spec, [stored_program(row) for row in rows]
+
+
+def _load_as(
+    stored: Row, user: str, path: Path, inputs: str | None, options: Mapping[str, str] | None, notify: Notify
+) -> Spec:
+    """The spec with the inputs and options that `user` had, if that was made for this spec."""
+    own = stored["name"] == path.stem
+    options = (stored["options"] if own else {}) | dict(options or {})
+    spec = load_spec(path, read_inputs(inputs) if own else None, options=options)
+    if spec.digest != stored["digest"]:
+        notify(f"{user} used {'another version of this spec' if own else stored['name']}.")
+    return spec
 
 
 def _latest_run(database: Database, path: Path, options: Mapping[str, Any] | None) -> Row:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from funsearch.core import FunsearchError
+from funsearch.core import CandidateFailure, Status
 from funsearch.neural.interface import Interface
 from funsearch.neural.layers import Array, control
 from funsearch.neural.learner import Trained, unpack
@@ -55,8 +55,9 @@ class _Policy:
     def _inputs(self, observations: Array) -> Array:
         inputs = self._interface.inputs(observations, self._last)
         if inputs.shape[-1] != self._width:
-            raise FunsearchError(
-                f"the network takes {self._width} inputs, and this environment gives {inputs.shape[-1]}"
+            raise CandidateFailure(
+                Status.ERROR,
+                f"the network takes {self._width} inputs, and this environment gives {inputs.shape[-1]}",
             )
         return inputs
 

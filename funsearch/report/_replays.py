@@ -4,6 +4,7 @@ A slow episode, a crash in an environment or a missing simulator thus costs only
 """
 
 import json
+import math
 import os
 import subprocess
 import threading
@@ -60,9 +61,8 @@ def request(study: Study, db: Path, count: int, spec: Path | None) -> Row | str:
 def failed_first(scores: Sequence[Sequence[float]]) -> list[int]:
     """Instances that the first policy failed, worst first; then the second's failures; then the rest."""
     count = max(1, *map(len, scores))
-    return sorted(
-        range(count), key=lambda i: [min(each[i], _SOLVED) for each in scores if len(each) == count]
-    )
+    solved = _SOLVED if all(max(each, default=0) <= 2 - _SOLVED for each in scores) else math.inf
+    return sorted(range(count), key=lambda i: [min(each[i], solved) for each in scores if len(each) == count])
 
 
 def _network(study: Study) -> tuple[Tested, str] | None:

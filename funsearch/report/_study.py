@@ -87,6 +87,8 @@ def trusted_spec(stored: Row, named: Path | None) -> Spec:
     """
     own = Path(stored["path"])
     candidates = [named, own if _holds(own, stored["text"]) else None, bundled().get(stored["name"])]
+    if named is not None and named.stem != stored["name"]:
+        raise FunsearchError(f"{named} is not used, since this run's spec must be named {stored['name']}.py")
     files = [file for file in candidates if file is not None and file.stem == stored["name"]]
     for file in files:
         spec = load_spec(file, options=stored["options"])

@@ -30,6 +30,10 @@ from funsearch.spec.model import Inputs, Spec
 from funsearch.training.alongside import Alongside
 from funsearch.training.results import observes
 
+_WAITING = (
+    "The search is done and stored; the baseline, which its budgets do not limit, is still training."
+    " To see the program now, press Ctrl-C and repeat the command with --baseline none."
+)
 _NO_MODEL = (
     "No endpoint is named, so programs come from the built-in mutator, not from a language model. For"
     " Qwen3-Coder, add --base-url http://HOST:PORT/v1 (any OpenAI-compatible server) or --serve."
@@ -113,6 +117,8 @@ class _Session:
             best = queries.best(self.database, search.log.run)[0]
             splits = await self._test(sandbox, search.log, best, test)
             self.progress.phase = "waiting for the baseline"
+            if alongside and alongside.running:
+                self.notify(_WAITING)
             trained = await alongside.result() if alongside else None
         return self._document(best, splits, ending) | {"baseline": trained and dataclasses.asdict(trained)}
 

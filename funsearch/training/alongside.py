@@ -60,6 +60,10 @@ class Alongside:
         self._task.cancel()
         await asyncio.wait([self._task])
 
+    @property
+    def running(self) -> bool:
+        return not self._task.done()
+
     async def result(self) -> Training | None:
         """Wait for the training and its tests. None if it failed, or the extra is missing."""
         return await asyncio.shield(self._task)

@@ -163,6 +163,31 @@ def test_a_plain_spec_is_tested_on_its_runs_inputs_or_on_others(tmp_path):
         api.test(spec, write(tmp_path / "p.py", "\ndef guess(:\n"), inputs=[1])
 
 
+def test_a_network_keeps_its_options_and_gets_a_status_where_a_program_would(tmp_path):
+    text = """\
+    SIDE = int(funsearch.option("side", "8"))
+
+    def grids(side):
+        return funsearch.Split("funsearch/Maze-v0", 2, height=side, width=side)
+
+    @funsearch.evolve
+    def policy(obs):
+        return 0
+
+    @funsearch.run(splits={"train": grids(SIDE), "ood": grids(12), "broken": grids(SIDE).but(max_steps=1)})
+    def evaluate(episode):
+        return episode.info["size"] / (episode.steps > 1)
+    """
+    spec, db = write(tmp_path / "s.py", text), tmp_path / "f.db"
+    api.train(spec, "ppo", 1, 500, settings={"observation": "grid"}, db=db, options={"side": "6"})
+    splits = api.test(spec, "t1", db=db)["splits"]
+    assert [(each["status"], each["score"]) for each in splits.values()] == [
+        ("ok", 36),
+        *[("error", None)] * 2,
+    ]
+    assert "the network takes" in splits["ood"]["error"] and "ZeroDivisionError" in splits["broken"]["error"]
+
+
 def test_watch_draws_text_and_gifs(tmp_path):
     shown = cli("watch", "maze", EXAMPLES / "maze.py", "--instance", 5, cwd=tmp_path).stdout
     assert shown.count("#") > 60 and "scores 1 " in shown

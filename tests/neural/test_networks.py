@@ -11,7 +11,7 @@ import pytest
 from gymnasium import spaces
 from scipy.signal import correlate
 
-from funsearch.core import FunsearchError, Split, UsageError
+from funsearch.core import CandidateFailure, FunsearchError, Split, UsageError
 from funsearch.envs.rollout import rollout
 from funsearch.neural import layers, policy
 from funsearch.neural.experience import Experience, TaskSettings
@@ -98,7 +98,7 @@ def test_a_loop_of_picking_and_putting_ends_on_the_right_foot(limit):
 def test_a_convolutional_network_takes_a_larger_grid_and_a_dense_one_says_why_not():
     large = HARVESTER.but(episodes=1, height=30, width=40)
     assert len(rollout(large, random_policy("conv", HARVESTER).policy)) == 1
-    with pytest.raises(FunsearchError, match="takes 1024 inputs, and this environment gives 19200"):
+    with pytest.raises(CandidateFailure, match="takes 1024 inputs, and this environment gives 19200"):
         rollout(large, random_policy("actor", HARVESTER, observation="grid").policy)
 
 
