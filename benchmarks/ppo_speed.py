@@ -63,7 +63,7 @@ class PaperEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
 def peer(seeds: int, steps: int) -> list[Points]:
     envs = [PaperEpisodes(seed) for seed in range(seeds)]
     for seed, env in enumerate(envs):
-        importlib.import_module("stable_baselines3").PPO(
+        model = importlib.import_module("stable_baselines3").PPO(
             "MlpPolicy",
             env,
             learning_rate=lambda remaining: 1e-3 * remaining,
@@ -77,7 +77,12 @@ def peer(seeds: int, steps: int) -> list[Points]:
             policy_kwargs={"net_arch": {"pi": [32, 32], "vf": [64, 64]}},
             seed=seed,
             device="cpu",
-        ).learn(steps)
+        )
+        # The paper's actor starts from smaller weights than the peer's own, orthogonal ones.
+        for layer in model.policy.mlp_extractor.policy_net[::2]:
+            layer.weight.data.uniform_(-(layer.in_features**-0.5), layer.in_features**-0.5)
+        model.policy.action_net.weight.data.uniform_(-0.001 * 3**0.5, 0.001 * 3**0.5)
+        model.learn(steps)
     return [env.points for env in envs]
 
 
@@ -96,7 +101,7 @@ def measure(python: str, side: str, seeds: int, steps: int) -> tuple[float, Any]
 
 
 def learn_alike(our_returns: Any, peer_returns: Any) -> bool:
-    """Both improve, and in no quarter does the peer lead by more than chance or a tenth of the gain."""
+    """Both improve, and in no quarter do they differ by more than both chance and a tenth of the gain."""
     from scipy.stats import ttest_ind
 
     gains = [returns[:, -1].mean() - returns[:, 0].mean() for returns in (our_returns, peer_returns)]
@@ -107,7 +112,7 @@ def learn_alike(our_returns: Any, peer_returns: Any) -> bool:
         low, high = ttest_ind(a, b, equal_var=False).confidence_interval()
         lead = a.mean() - b.mean()
         print(f"{q + 1:7}  {a.mean():.3f}  {b.mean():.3f}   {lead:+.3f} [{low:+.3f}, {high:+.3f}]")
-        alike &= high >= 0 or -lead <= max(gains) / 10
+        alike &= low <= 0 <= high or abs(lead) <= max(gains) / 10
     return bool(alike)
 
 
@@ -133,7 +138,7 @@ def main() -> int:
     ratio = our_rate / peer_rate
     print(f"steps per CPU second: ours {our_rate:,.0f}, peer {peer_rate:,.0f}: {ratio:.0f} times")
     alike = learn_alike(our_returns, peer_returns)
-    print("ours learns as well per step" if alike else "the two do not learn alike")
+    print("the two learn alike" if alike else "the two do not learn alike")
     return 0 if ratio >= TARGET and alike else 1
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Policy, Split, Status
 from funsearch.islands_db import Database, Row
 from funsearch.sandbox.scoring import score_episodes
-from funsearch.spec.loader import describe_error
+from funsearch.spec.loader import bundled, describe_error
 from funsearch.spec.model import Spec
 
 
@@ -44,6 +44,8 @@ def judge(spec: Spec, policy: Policy, split: Split | str, *, record: bool = Fals
     from funsearch.envs.rollout import rollout
 
     instances = spec.episodes(split) if isinstance(split, str) else split
+    if hasattr(policy, "cutting_loops") and not record and spec.path in bundled().values():
+        policy = policy.cutting_loops()  # no bundled spec scores the length of an episode that fails
     try:
         return score_episodes(spec, rollout(instances, policy, record=record), detailed=True)
     except CandidateFailure as failure:

@@ -18,8 +18,11 @@ def difference(first: ArrayLike, second: ArrayLike) -> tuple[float, float, float
     instances = _weights(rng, a.shape[1])
     resampled = (((_weights(rng, len(a)) @ a) - (_weights(rng, len(b)) @ b)) * instances).sum(axis=1)
     mean = float(a.mean() - b.mean())
-    freedom = _degrees_of_freedom(a.mean(axis=1), b.mean(axis=1), a.mean(axis=0) - b.mean(axis=0))
-    half = float(stdtrit(freedom, 0.975) * resampled.std())
+    seeds = a.mean(axis=1), b.mean(axis=1)
+    _, freedom = _welch(*seeds, a.mean(axis=0) - b.mean(axis=0))
+    # Many instances raise the degrees of freedom, but they cannot make up for few seeds.
+    seeds_error, seeds_freedom = _welch(*seeds)
+    half = float(max(stdtrit(freedom, 0.975) * resampled.std(), stdtrit(seeds_freedom, 0.975) * seeds_error))
     if min(a.min(), b.min()) >= 0 and max(a.max(), b.max()) <= 1:
         return mean, max(mean - half, -1.0), min(mean + half, 1.0)
     return mean, mean - half, mean + half
@@ -31,8 +34,10 @@ def _weights(rng: np.random.Generator, n: int) -> NDArray[np.float64]:
     return rng.multinomial(draws, np.full(n, 1 / n), size=_RESAMPLES) / draws
 
 
-def _degrees_of_freedom(*samples: NDArray[np.float64]) -> float:
-    """Welch and Satterthwaite's, for a sum of these samples' means."""
+def _welch(*samples: NDArray[np.float64]) -> tuple[float, float]:
+    """The standard error of a sum of these samples' means, and Satterthwaite's degrees of freedom."""
     parts = [(each.var(ddof=1) / len(each), len(each) - 1) for each in samples if len(each) > 1]
     total = sum(variance for variance, _ in parts)
-    return 1 / sum((variance / total) ** 2 / freedom for variance, freedom in parts) if total else 1.0
+    if not total:
+        return 0.0, 1.0
+    return total**0.5, 1 / sum((variance / total) ** 2 / freedom for variance, freedom in parts)

@@ -120,7 +120,7 @@ def _drop(splits: Mapping[str, Mapping[str, Any]]) -> dict[str, Any] | None:
     if any(splits.get(name, {}).get("score") is None for name in ("train", "ood")):
         return None
     drops = [near - far for near, far in zip(splits["train"]["scores"], splits["ood"]["scores"], strict=True)]
-    return {"score": statistics.fmean(drops), "ci95": measure.interval(drops, wilson=False)}
+    return {"score": statistics.fmean(drops), "ci95": measure.interval(drops, wilson=False, clip=False)}
 
 
 _Side = tuple[Group, MethodResult]
@@ -152,8 +152,11 @@ def _difference(spec: Spec, split: str, *sides: _Side) -> Iterator[Difference]:
     elif low - _ROUNDING <= 0 <= high + _ROUNDING:
         verdict = "no winner: the interval includes 0"
     else:
-        winner = (first if mean > 0 else second).name
-        verdict = f"{winner} is better"
+        better, worse = (first, second) if mean > 0 else (second, first)
+        winner = better.name
+        verdict = (
+            f"{winner} is better" + f", but {worse.name} had less than the paper's budget" * worse.below_paper
+        )
     yield Difference(
         split=split,
         first=first.name,

@@ -10,7 +10,7 @@ from funsearch.core import Notify
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.spec.model import Spec
 from funsearch.training.plan import task_of
-from funsearch.training.results import budget, describe, observes
+from funsearch.training.results import below_paper, budget, describe, observes
 
 _COSTS = """select total(steps) steps, total(tokens) tokens, total(cpu_seconds) cpu_seconds
 from attempts where run = ?"""
@@ -37,6 +37,7 @@ class Group:
     budget: str
     inputs: str | None  # a plain spec's training inputs, as JSON, if they came from outside it
     seeds: Sequence[Seed]
+    below_paper: bool = False  # trained for fewer steps than the paper gave
 
 
 def gather(database: Database, spec: Spec, note: Notify) -> list[Group]:
@@ -45,33 +46,40 @@ def gather(database: Database, spec: Spec, note: Notify) -> list[Group]:
 
 
 def _searches(database: Database, spec: Spec, note: Notify) -> Iterator[Group]:
-    methods: dict[tuple[str, str, str | None], dict[int, tuple[Row, Seed]]] = {}
+    methods: dict[str, dict[int, tuple[Row, Seed]]] = {}
     for run in queries.runs(database, spec.name):
         if run["digest"] != spec.digest:
-            note(f"run {run['id']} is left out: it met another version of the spec, or other options")
+            note(f"run {run['id']} is left out: the spec or its options have changed")
         elif run["state"] != "finished":
             note(f"run {run['id']} is left out: it is {run['state']}")
         elif run["settings"]["replay"]:
             note(f"run {run['id']} is left out: it replays run {run['settings']['replay']}")
         elif seed := _best_of(database, spec, run):
-            runs = methods.setdefault((run["sampler"], run["strategy"], run["inputs"]), {})
+            runs = methods.setdefault(json.dumps(_search_choices(run), sort_keys=True), {})
             # The mutator repeats itself exactly from one seed, so a second such run is no new evidence.
             key = seed.seed if run["sampler"] == "mutator" else run["id"]
             if key in runs:
                 note(f"run {runs[key][0]['id']} is left out: run {run['id']} repeats its seed")
             runs[key] = run, seed
-    several_inputs = len({inputs for _, _, inputs in methods}) > 1
-    for (sampler, strategy, inputs), runs in methods.items():
-        samples = sorted({run["samples"] for run, _ in runs.values()})
-        span = f"{samples[0]:,}" + (f" to {samples[-1]:,}" if len(samples) > 1 else "")
+    firsts = [next(iter(runs.values()))[0] for runs in methods.values()]
+    names = _labels([(f"{run['strategy']} ({run['sampler']})", _search_choices(run)) for run in firsts])
+    for name, first, runs in zip(names, firsts, methods.values(), strict=True):
+        spent = search_budget([run["samples"] for run, _ in runs.values()])
         yield Group(
-            f"{strategy} ({sampler})" + (f" on {inputs or 'its own inputs'}" if several_inputs else ""),
-            "program",
-            observes(spec),
-            f"{len(runs)} run{'s' * (len(runs) != 1)} of {span} samples",
-            inputs,
-            [seed for _, seed in runs.values()],
+            name, "program", observes(spec), spent, first["inputs"], [seed for _, seed in runs.values()]
         )
+
+
+def _search_choices(run: Row) -> dict[str, Any]:
+    """What two runs must share to be seeds of one method."""
+    choices = json.loads(run["identity"]) | run["settings"]["budget"] | {"inputs": run["inputs"]}
+    return {name: value for name, value in choices.items() if name != "seed"}
+
+
+def search_budget(samples: Sequence[int]) -> str:
+    """How many samples some runs took, in words."""
+    span = f"{min(samples):,}" + f" to {max(samples):,}" * (min(samples) != max(samples))
+    return f"{len(samples)} run{'s' * (len(samples) != 1)} of {span} samples"
 
 
 def _best_of(database: Database, spec: Spec, run: Row) -> Seed | None:
@@ -89,15 +97,14 @@ def _trainings(database: Database, spec: Spec, note: Notify) -> Iterator[Group]:
     methods: dict[str, list[Row]] = {}
     for row in trainings.trainings(database, spec.name) if spec.is_policy else ():
         if row["task"] != task_of(spec):
-            note(f"training {row['id']} is left out: it trained on other instances")
+            note(f"training {row['id']} is left out: the spec or its options have changed")
         elif not row["finished"]:
             note(f"training {row['id']} is left out: it is unfinished")
         else:
             methods.setdefault(json.dumps([row["method"], _choices(row)], sort_keys=True), []).append(row)
-    for rows in methods.values():
-        yield _trained_group(
-            database, spec, rows, _label(rows[0], [each[0] for each in methods.values()]), note
-        )
+    names = _labels([(rows[0]["method"], _choices(rows[0])) for rows in methods.values()])
+    for name, rows in zip(names, methods.values(), strict=True):
+        yield _trained_group(database, spec, rows, name, note)
 
 
 def _trained_group(database: Database, spec: Spec, rows: Sequence[Row], name: str, note: Notify) -> Group:
@@ -112,16 +119,27 @@ def _trained_group(database: Database, spec: Spec, rows: Sequence[Row], name: st
             repeats[seed] += 1
     if repeats.total() > len(seeds):
         note(f"{name}: a seed that was trained more than once counts once, with its latest policy")
-    spent = budget(facts.method, len(seeds), facts.steps)
-    return Group(name, "trained", facts.observes, spent, None, [seeds[seed] for seed in sorted(seeds)])
+    spent = budget(spec, facts.method, len(seeds), facts.steps)
+    return Group(
+        name,
+        "trained",
+        facts.observes,
+        spent,
+        None,
+        [seeds[seed] for seed in sorted(seeds)],
+        below_paper(spec, facts.method, facts.steps),
+    )
 
 
 def _choices(row: Row) -> dict[str, Any]:
     return {"steps": row["budget"], **row["settings"]}
 
 
-def _label(row: Row, all_rows: Sequence[Row]) -> str:
-    """The method's name, with whatever sets this training apart from the method's others."""
-    others = [_choices(each) for each in all_rows if each["method"] == row["method"]]
-    apart = [f"{k}={v}" for k, v in _choices(row).items() if any(other.get(k) != v for other in others)]
-    return " ".join([row["method"], *apart])
+def _labels(methods: Sequence[tuple[str, Mapping[str, Any]]]) -> list[str]:
+    """Each method's name, with the choices that set it apart from others of that name."""
+    labels = []
+    for name, choices in methods:
+        others = [each for other, each in methods if other == name]
+        apart = [f"{k}={v}" for k, v in choices.items() if any(each.get(k) != v for each in others)]
+        labels.append(" ".join([name, *apart]))
+    return labels

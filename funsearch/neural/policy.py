@@ -1,8 +1,9 @@
 """A stored network as a policy. It needs only NumPy, and always takes the action that it ranks first."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +28,7 @@ def load(data: bytes) -> Trained:
 
 class _Policy:
     _sits_out = 1000  # the longest step limit under which an endless loop is played to the end
+    _cuts_loops = False
 
     def __init__(self, network: Network, interface: Interface) -> None:
         self._network, self._interface = network, interface
@@ -36,10 +38,16 @@ class _Policy:
     def env_options(self) -> Mapping[str, Any]:
         return self._interface.env_options
 
+    def cutting_loops(self) -> Self:
+        """This policy, but ending endless Karel loops early: the return is the same, the steps are not."""
+        other = copy(self)
+        other._cuts_loops = True
+        return other
+
     def reset(self, env: Any, seeds: Sequence[int]) -> None:
         self._last = np.zeros(len(seeds), int)
         self._memory = blank_memory(self._network, len(seeds))
-        karel = hasattr(getattr(env, "world", None), "situation")
+        karel = self._cuts_loops and hasattr(getattr(env, "world", None), "situation")
         self._loops = Loops(env.world) if karel and env.world.situation()[2].max() > self._sits_out else None
 
     def act(self, observations: Array, active: Array) -> tuple[Array, Array | None]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from funsearch.blocking import to_stderr
+from funsearch.compare.gather import search_budget
 from funsearch.core import UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database, queries
 from funsearch.reproduce import torcs
@@ -89,7 +90,7 @@ def _evolve(experiment: Experiment, db: str | Path, progress: OnProgress) -> dic
         "spec": spec.name,
         "method": f"{runs[0]['strategy']} ({runs[0]['sampler']})",
         "seeds": len(runs),
-        "budget": f"{len(runs)} runs of {max(run['samples'] for run in runs):,} samples",
+        "budget": search_budget([run["samples"] for run in runs]),
         "observes": observes(spec),
         "policies": [str(run["best"]["id"]) for run in runs],
         "splits": {split: over_seeds([each[split] for each in results]) for split in spec.splits},

@@ -59,4 +59,4 @@ def _imported(name: str, where: str) -> Any:
         extra = _EXTRAS.get((error.name or "").partition(".")[0])
         if extra is None:
             raise
-        raise MissingExtra(f"{name} needs the extra '{extra}': pip install 'funsearch[{extra}]'") from None
+        raise MissingExtra(f"{name} needs the extra '{extra}': pip install '.[{extra}]'") from None

@@ -50,6 +50,7 @@ def describe(database: Database, spec: Spec, training: int, splits: Sequence[str
     row, names = trainings.training(database, training), list(trainings.policies(database, training).values())
     first = _trained(database, names[0])
     results = [queries.results(database, name, spec.digest) for name in names]
+    guided = "; in training, a reward for nearing the goal" * (row["settings"].get("reward_mode") == "shaped")
     return Training(
         training,
         spec.name,
@@ -57,9 +58,9 @@ def describe(database: Database, spec: Spec, training: int, splits: Sequence[str
         row["seeds"],
         row["first_seed"],
         row["steps"],
-        budget(row["method"], row["seeds"], row["steps"]),
+        budget(spec, row["method"], row["seeds"], row["steps"]),
         row["settings"],
-        ", ".join(filter(None, [observes(spec, first.policy.env_options), first.memory])),
+        ", ".join(filter(None, [observes(spec, first.policy.env_options), first.memory])) + guided,
         first.size,
         row["cpu_seconds"],
         names,
@@ -70,11 +71,12 @@ def describe(database: Database, spec: Spec, training: int, splits: Sequence[str
 def over_seeds(results: Sequence[Row], *, solvable: bool = True) -> dict[str, Any]:
     """One split's rows of `results`, one for each seed, as a method's result. No seed is dropped.
 
-    If the task is `solvable`, a score of 1 solves an instance.
+    If the task is `solvable`, a score of 1 solves an instance, unless some score is higher.
     """
     failed = [row for row in results if row["status"] != Status.OK]
     scores = [row["score"] for row in results]
     bounds = None if failed else measure.interval(scores, wilson=False)
+    solvable = solvable and all(score <= 1 + 1e-9 for row in results for score in row["scores"])
     solved = [row["status"] == Status.OK and min(row["scores"]) >= 1 - 1e-9 for row in results]
     return {
         "status": (failed or results)[0]["status"],
@@ -99,9 +101,18 @@ def observes(spec: Spec, env_options: Mapping[str, Any] | None = None) -> str:
     return _OBSERVATIONS.get(option) or _DEFAULT_OBSERVATIONS.get(str(split.env), "environment's observation")
 
 
-def budget(method: str, seeds: int, steps: int) -> str:
-    paper = method_named(method).paper_steps
-    below = f", below the paper's {paper:,}" if paper and steps < paper else ""
+def below_paper(spec: Spec, method: str, steps: int) -> bool:
+    """The paper sets no standard for a user's own environment."""
+    ours = str(spec.episodes("train").env).startswith("funsearch/")
+    return ours and steps < (method_named(method).paper_steps or 0)
+
+
+def budget(spec: Spec, method: str, seeds: int, steps: int) -> str:
+    below = (
+        f", below the paper's {method_named(method).paper_steps:,}"
+        if below_paper(spec, method, steps)
+        else ""
+    )
     return f"{seeds} seed{'s' * (seeds != 1)} of {steps:,} steps{below}"
 
 

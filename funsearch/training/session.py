@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from funsearch import __version__, measure
@@ -18,6 +19,7 @@ from funsearch.training.methods import learner_of
 from funsearch.training.plan import Plan, settings_of
 
 _CHECKPOINT_SECONDS = 10.0
+_PACKAGE = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,23 @@ def updates(spec: Spec, plan: Plan, checkpoint: bytes | None) -> Iterator[Update
 
 @contextlib.contextmanager
 def blaming(spec: Spec) -> Iterator[None]:
-    """An error in the spec's own environment or evaluator is named by its line. Others are our bugs."""
+    """An error in the user's environment is named by its file and line. Others are our bugs."""
     try:
         yield
+    except FunsearchError:
+        raise
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        if isinstance(error, FunsearchError) or all(frame.filename != str(spec.path) for frame in frames):
+        files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
+        below = files[max(i for i, file in enumerate(files) if file.is_relative_to(_PACKAGE)) :]
+        in_environment = below[0].is_relative_to(_PACKAGE / "envs") and len(below) > 1
+        if not in_environment:
             raise
-        raise FunsearchError(describe_error(error, spec.path)) from error
+        own = [
+            file
+            for file in below
+            if file.is_relative_to(spec.path.parent) and "site-packages" not in file.parts
+        ]
+        raise FunsearchError(describe_error(error, (own or below)[-1])) from error
 
 
 def test(spec: Spec, policy: Policy, split: str) -> Row:

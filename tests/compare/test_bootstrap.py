@@ -21,6 +21,12 @@ def test_with_instances_alone_it_is_the_paired_interval():
     assert difference([a, a], [b, b])[1:] == pytest.approx(tuple(expected), abs=0.02)
 
 
+def test_many_instances_do_not_make_up_for_two_seeds():
+    noise = np.tile([-0.5, 0.5], 50)
+    a, b = np.array([[3.5], [3.6]]) + noise, np.full((2, 100), 3.0)
+    assert difference(a, b)[1] == pytest.approx(0.55 - stats.t.ppf(0.975, 1) * 0.05)
+
+
 @pytest.mark.parametrize("seeds", [2, 3, 5])
 def test_equal_methods_are_seldom_told_apart(seeds):
     rng, trials, claims = np.random.default_rng(seeds), 120, 0

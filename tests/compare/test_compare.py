@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import shutil
+import sys
 
 import corridor
 import pytest
@@ -81,6 +82,7 @@ def test_no_winner_when_the_interval_includes_zero(spec, db):
     found = api.compare(spec, db=db)
     assert verdicts(found) == {"train": "dqn is better", "ood": "no winner: the interval includes 0"}
     assert found["methods"][1]["drop"]["score"] == 0.5
+    assert found["methods"][1]["drop"]["ci95"][0] < 0
 
 
 def test_a_failed_or_untested_seed_is_not_dropped(spec, db):
@@ -100,10 +102,32 @@ def test_trainings_pool_their_seeds_unless_their_settings_differ(spec, db):
     assert sizes == {"dqn epsilon=0.001": 3, "dqn epsilon=0.5": 2}
 
 
+def test_unlike_searches_are_not_seeds_of_one_method(spec, db):
+    edit(
+        db,
+        "update runs set settings = json_set(settings, '$.budget.samples', id - 1, '$.search.seed', 0)",
+    )
+    found = api.compare(spec, db=db, methods=["mutator"])
+    assert [each["method"] for each in found["methods"]] == [f"{PROGRAMS} samples=0", f"{PROGRAMS} samples=1"]
+    assert found["notes"] == []
+
+
+def test_beating_a_network_that_had_a_small_budget_says_so(spec, db, monkeypatch):
+    monkeypatch.setattr(sys.modules["funsearch.compare.gather"], "below_paper", lambda *_: True)
+    edit(
+        db,
+        "update results set score = -1, scores = '[-1,-1,-1,-1,-1,-1]' where policy >= 't' and episodes = 6",
+    )
+    assert verdicts(api.compare(spec, db=db)) == {
+        "train": "dqn is better",
+        "ood": f"{PROGRAMS} is better, but dqn had less than the paper's budget",
+    }
+
+
 def test_results_on_other_instances_are_never_paired(spec, db, tmp_path):
     edited = tmp_path / spec.name
     edited.write_text(spec.read_text().replace("length=20", "length=21"))
-    with pytest.raises(FunsearchError, match="run 1 is left out: it met another version"):
+    with pytest.raises(FunsearchError, match="run 1 is left out: the spec or its options have changed"):
         api.compare(edited, db=db)
 
 

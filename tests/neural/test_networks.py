@@ -11,6 +11,7 @@ import pytest
 from gymnasium import spaces
 from scipy.signal import correlate
 
+from funsearch import measure
 from funsearch.core import CandidateFailure, FunsearchError, Split, UsageError
 from funsearch.envs.rollout import rollout
 from funsearch.neural import layers, policy
@@ -18,6 +19,7 @@ from funsearch.neural.experience import Experience, TaskSettings
 from funsearch.neural.interface import interface_to
 from funsearch.neural.learner import unpack
 from funsearch.neural.network import orthogonal, orthogonal_layers, pack_policies
+from funsearch.spec.loader import load_spec
 
 HARVESTER = Split("funsearch/Harvester-v0", 4, max_steps=61)
 
@@ -76,7 +78,7 @@ def test_ending_a_loop_early_gives_the_return_of_the_whole_episode(part, limit, 
     for seed in range(seeds):
         trained = random_policy(part, HARVESTER, seed, last_action=part == "actor")
         split = HARVESTER.but(episodes=1, max_steps=limit + seed)
-        (episode,) = rollout(split, trained.policy, record=True)
+        (episode,) = rollout(split, trained.policy.cutting_loops(), record=True)
         actions, total = play_export(trained, split, episode.seed)
         assert episode.total_reward == pytest.approx(total)
         assert episode.actions == actions[: episode.steps]
@@ -90,9 +92,20 @@ def test_a_loop_of_picking_and_putting_ends_on_the_right_foot(limit):
         weights, bias = np.zeros((1, 4, 5), np.float32), np.float32([[[0, 0, 0, 0, 1]]])
         weights[0, 3, 3] = 2  # pick if there is a marker, else put
         (stored,) = pack_policies({"actor": [(weights, bias)]}, experience.interface)
-    (episode,) = rollout(HARVESTER.but(episodes=1, max_steps=limit), policy.load(stored).policy)
+    (episode,) = rollout(
+        HARVESTER.but(episodes=1, max_steps=limit), policy.load(stored).policy.cutting_loops()
+    )
     assert episode.steps < 10
     assert episode.total_reward == pytest.approx(limit % 2 / 36)
+
+
+def test_loops_are_cut_only_where_no_score_or_replay_can_show_it(tmp_path):
+    network, split = random_policy("actor", HARVESTER).policy, HARVESTER.but(episodes=1, max_steps=1001)
+    bundled = load_spec("harvester")
+    own = load_spec(tmp_path / "own.py", text=bundled.text)
+    assert measure.judge(bundled, network, split).steps < 1001
+    assert measure.judge(bundled, network, split, record=True).steps == 1001
+    assert measure.judge(own, network, split).steps == 1001
 
 
 def test_a_convolutional_network_takes_a_larger_grid_and_a_dense_one_says_why_not():

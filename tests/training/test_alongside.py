@@ -49,7 +49,7 @@ def test_without_the_extra_one_line_says_how_to_get_it(spec, database, tmp_path,
     (tmp_path / "absent").mkdir()
     (tmp_path / "absent" / "jax.py").write_text("raise ModuleNotFoundError('no jax', name='jax')")
     monkeypatch.syspath_prepend(tmp_path / "absent")
-    line = "no baseline: dqn needs the extra 'neural': pip install 'funsearch[neural]'"
+    line = "no baseline: dqn needs the extra 'neural': pip install '.[neural]'"
     assert finish(spec, database) == (None, [line])
 
 
@@ -113,5 +113,5 @@ def test_evolve_ends_with_one_table_of_program_and_network(spec, tmp_path):
     printed = cli("evolve", spec.path, "--samples", 5, cwd=tmp_path).stdout
     assert re.search(r"program \(mutator\) +network \(dqn\)", printed)
     assert re.search(r"ood +6 .* 1\.000 \[1\.000, 1\.000\]", printed)
-    assert "2 seeds of 400 steps, below the paper's 2,000,000" in printed
+    assert "2 seeds of 400 steps." in printed
     assert "Policy t2: dqn on corridor, seed 1" in cli("show", "t2", cwd=tmp_path).stdout

@@ -19,6 +19,7 @@ from funsearch.spec.loader import load_spec
 from funsearch.training import export_source, load_policy
 from funsearch.training.methods import METHODS
 from funsearch.training.plan import make_plan, settings_of
+from funsearch.training.results import budget, over_seeds
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def test_the_command_trains_a_users_spec_and_its_policies_work_like_programs(spe
     run = CliRunner().invoke(app, ["train", str(spec), "--db", str(db), "--json", "--seed", "7"])
     result = json.loads(run.stdout)
     assert (result["method"], result["seeds"], result["steps"]) == ("dqn", 2, 600)
-    assert "below the paper's" in result["budget"]
+    assert result["budget"] == "2 seeds of 600 steps"
     assert (
         result["splits"]["ood"].items() >= {"status": "ok", "score": 1, "ci95": [1, 1], "episodes": 6}.items()
     )
@@ -91,6 +92,27 @@ def test_a_broken_environment_is_named_by_its_line(spec, db, monkeypatch):
 def test_what_cannot_fit_is_refused_at_once(spec, db, choices):
     with pytest.raises(FunsearchError, match="fewer seeds at a time"):
         api.train(spec, seeds=1000, db=db, **choices)
+
+
+def test_a_broken_environment_beside_the_spec_is_named_too(spec, db):
+    (spec.parent / "broken_walk.py").write_text("def walk():\n    raise KeyError('no floor')\n")
+    spec.write_text(
+        spec.read_text()
+        .replace("import os", "import os, broken_walk")
+        .replace("int(action)", "broken_walk.walk()")
+    )
+    with pytest.raises(FunsearchError, match=r"broken_walk.py:2: KeyError"):
+        api.train(spec, db=db)
+
+
+def test_the_budget_says_when_it_is_below_the_papers():
+    texts = [budget(load_spec("maze"), "ppo", 1, steps) for steps in (1000, 2_000_000)]
+    assert texts == ["1 seed of 1,000 steps, below the paper's 2,000,000", "1 seed of 2,000,000 steps"]
+
+
+def test_scores_above_one_solve_nothing():
+    row = {"status": "ok", "score": 26.0, "scores": [25.0, 27.0], "episodes": 2, "error": ""}
+    assert over_seeds([row, row])["solved_all"] is None
 
 
 def test_a_method_that_does_not_fit_leaves_no_row(spec, db):
