@@ -1,7 +1,6 @@
 """Kills, signals and damaged databases, through the command line."""
 
 import contextlib
-import resource
 import signal
 import sqlite3
 
@@ -119,11 +118,10 @@ def test_an_edited_spec_never_mixes_with_stored_scores(tmp_path, spec):
 
 
 def test_a_full_disk_ends_the_run_with_its_cause_and_loses_nothing(tmp_path, spec):
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
-
-    done = cli("evolve", spec, 1, "--samples", 10**6, cwd=tmp_path, status=1, preexec_fn=small_disk)
-    assert "disk may be full" in done.stderr
+    with start("evolve", spec, 1, "--samples", 10**6, cwd=tmp_path) as process:
+        psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+        stderr = process.communicate(timeout=300)[1]
+    assert process.returncode == 1 and "disk may be full" in stderr and "Traceback" not in stderr
     before = query(tmp_path, ROWS)
     assert cli_json("evolve", spec, 1, "--samples", len(before) + 3, cwd=tmp_path)["run"] == 1
     assert len(before) > 1 and query(tmp_path, ROWS)[: len(before)] == before
