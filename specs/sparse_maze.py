@@ -47,9 +47,14 @@ def mazes(side: int) -> funsearch.Split:
     baseline="ppo",
     methods={
         # Networks are shown the goal too, and are paid in training for getting nearer to it.
-        "ppo": {"observation": "window", "last_action": False, "reward_mode": "shaped"},
+        "ppo": {
+            "observation": "window",
+            "last_action": False,
+            "reward_mode": "shaped",
+            "alongside_steps": 250_000,
+        },
         "ppo-lstm": {"observation": "window", "reward_mode": "shaped"},
-        "ppo-conv": {"reward_mode": "shaped"},
+        "ppo-conv": {"reward_mode": "shaped", "alongside_steps": 5_000},
     },
     search=SEARCH | {"samples": 600, "islands": 2, "cluster_temperature": 0.05},
 )
