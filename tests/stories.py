@@ -54,8 +54,10 @@ def story(db, spec=None, *, state="finished", message="samples", sampler=SAMPLER
     """A run of `spec`, by default the guessing game. It is running until the block ends."""
     spec = load_spec(spec) if spec else load_spec(write(db.parent / "guess.py", GUESS), [1])
     with Database(db, write=True) as database:
-        columns = {"strategy": "funsearch", "identity": spec.name, "isolation": "separate", "version": "0"}
+        identity = {"strategy": "funsearch", "sampler": sampler, "seed": number}
+        columns = {"strategy": "funsearch", "identity": identity, "isolation": "separate", "version": "0"}
         settings = {"search": {"seed": number}, "endpoint": {"model": sampler}, "replay": None}
+        settings["budget"] = {"samples": 200}
         log = RunLog.create(
             database, spec=add_spec(database, spec), sampler=sampler, settings=settings, **columns
         )
