@@ -22,7 +22,7 @@ from funsearch.report._views import OUTCOMES, Page, Views
 # Any port, since an SSH tunnel may choose another. A rebound DNS name is what must be refused.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _ROUTE = re.compile(r"/(runs|trainings|candidates)/([0-9]{1,18})(?:/([a-z]+))?")
-_BIRTH = "select started || identity from runs where id = 1"
+_BIRTH = "select started || identity || digest from runs join specs on specs.id = runs.spec where runs.id = 1"
 _GROWTH = """select (select max(id) from attempts) attempts, (select max(id) from events) events,
     (select count(*) || ' ' || total(steps) from trainings) steps"""
 _HEADERS = {
