@@ -11,6 +11,8 @@ from funsearch.sandbox.scoring import score_episodes
 from funsearch.spec.loader import bundled, describe_error
 from funsearch.spec.model import Spec
 
+SOLVED = 1 - 1e-9  # a score of 1, allowing for the rounding of summed rewards
+
 
 def interval(
     values: Sequence[float], *, wilson: bool = True, clip: bool = True
@@ -89,7 +91,7 @@ def summary(row: Row) -> dict[str, Any]:
         "ci95": None if row["ci_low"] is None else [row["ci_low"], row["ci_high"]],
         "ci95_over": "instances",
         "episodes": row["episodes"],
-        "failed": [i for i, (facts, score) in enumerate(scored) if "seed" in facts and score < 1 - 1e-9],
+        "failed": [i for i, (facts, score) in enumerate(scored) if "seed" in facts and score < SOLVED],
         "metrics": row["metrics"],
         "error": row["error"],
     }

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from funsearch.islands_db import Row
+from funsearch.measure import SOLVED
 from funsearch.report._study import Study, Tested
 from funsearch.sandbox.process import command
 
 _SECONDS = 60
 _MAX_BYTES = 2_500_000
-_SOLVED = 1 - 1e-9
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def request(study: Study, db: Path, count: int, spec: Path | None) -> Row | str:
 def failed_first(scores: Sequence[Sequence[float]]) -> list[int]:
     """Instances that the first policy failed, worst first; then the second's failures; then the rest."""
     count = max(1, *map(len, scores))
-    solved = _SOLVED if all(max(each, default=0) <= 2 - _SOLVED for each in scores) else math.inf
+    solved = SOLVED if all(max(each, default=0) <= 2 - SOLVED for each in scores) else math.inf
     return sorted(range(count), key=lambda i: [min(each[i], solved) for each in scores if len(each) == count])
 
 

@@ -77,7 +77,7 @@ def over_seeds(results: Sequence[Row], *, solvable: bool = True) -> dict[str, An
     scores = [row["score"] for row in results]
     bounds = None if failed else measure.interval(scores, wilson=False)
     solvable = solvable and all(score <= 1 + 1e-9 for row in results for score in row["scores"])
-    solved = [row["status"] == Status.OK and min(row["scores"]) >= 1 - 1e-9 for row in results]
+    solved = [row["status"] == Status.OK and min(row["scores"]) >= measure.SOLVED for row in results]
     return {
         "status": (failed or results)[0]["status"],
         "score": None if failed else statistics.fmean(scores),
