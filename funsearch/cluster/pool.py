@@ -73,6 +73,7 @@ class Cluster:
         self._starting: set[Lease] = set()
         self._ready: set[Lease] = set()
         self._idle: asyncio.LifoQueue[Lease | Exception] = asyncio.LifoQueue()
+        self._line = asyncio.Lock()  # at the queue alone, newer work could overtake for ever
         self._tasks: set[asyncio.Task[None]] = set()
         self._wanted = self._cpus = self._stillborn = 0
         self._noticed_at = -_PATIENCE
@@ -124,7 +125,8 @@ class Cluster:
 
     async def _take(self) -> Lease:
         self._grow()
-        lease = await self._idle.get()
+        async with self._line:
+            lease = await self._idle.get()
         if isinstance(lease, Exception):
             self._idle.put_nowait(lease)  # for all who wait
             raise lease

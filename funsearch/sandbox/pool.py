@@ -85,9 +85,8 @@ class Sandbox:
         )
         self._lost = False  # a worker has died, perhaps of an evaluator that ran inside it
         self._workers = [_Worker() for _ in range(workers or default_workers())]
-        self._idle: asyncio.LifoQueue[_Worker] = asyncio.LifoQueue()
-        for worker in self._workers:
-            self._idle.put_nowait(worker)
+        self._idle = list(self._workers)  # the latest used goes first, so that no more start than are needed
+        self._turns = asyncio.Semaphore(len(self._workers))  # unlike a queue, it lets no job overtake
 
     async def __aenter__(self) -> Self:
         return self
@@ -121,7 +120,8 @@ class Sandbox:
         return shared
 
     async def run(self, job: Job) -> Evaluation:
-        worker = await self._idle.get()
+        await self._turns.acquire()
+        worker = self._idle.pop()
         try:
             answer = await self._ask(worker, job)
             if isinstance(answer, str):
@@ -137,7 +137,8 @@ class Sandbox:
             worker.stop()  # it may be in the middle of a job
             raise
         finally:
-            self._idle.put_nowait(worker)
+            self._idle.append(worker)
+            self._turns.release()
 
     async def _ask(self, worker: _Worker, job: Job) -> Any:
         """A lost worker costs a retry. Only a job that loses one every time is blamed."""

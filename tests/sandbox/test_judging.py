@@ -242,6 +242,22 @@ def test_a_plan_is_cut_at_the_step_limit_and_refused_past_a_million():
     assert results == [("ok", 2000), ("invalid_output", 0), ("ok", 14), *[("invalid_output", 0)] * 2]
 
 
+def test_jobs_run_in_the_order_of_their_arrival(tmp_path):
+    async def run():
+        order = []
+
+        async def guess(*numbers):
+            for number in numbers:  # each arrives just as the worker comes free
+                await sandbox.evaluate(f"def guess(n): return {number}")
+                order.append(number)
+
+        async with Sandbox(load_spec(write(tmp_path / "s.py", GUESS), [1]), 1) as sandbox:
+            await asyncio.gather(guess(1, 4, 5), guess(2), guess(3))
+        return order
+
+    assert asyncio.run(run()) == [1, 2, 3, 4, 5]
+
+
 def test_a_lost_worker_or_fork_server_costs_only_a_retry(tmp_path):
     async def run():
         before = set(psutil.Process().children(recursive=True))
