@@ -2,8 +2,10 @@
 
 import gc
 import marshal
+import mmap
 import os
 import re
+import socket
 import struct
 import sys
 import tracemalloc
@@ -23,9 +25,12 @@ from funsearch.sandbox.limits import (
     KEPT_TEXT,
     MAX_PLAN,
     RECURSION,
+    TICK,
     Limits,
 )
 from funsearch.sandbox.namespace import Globals, Output, Tank, seed_everything, stand_ins
+
+_REHEARSALS = 16  # Python specialises a function after a few calls
 
 
 @dataclass(frozen=True)
@@ -50,31 +55,31 @@ class Guest:
         self.lenient = self.tracing = False
         self.steps = 0  # of the episodes now running
         self.globals = Globals(task.prelude, stand_ins(self.output, self.tanks))
-        self.reserve = bytes(2**22)  # untouched pages, given up to report a lack of memory
+        self.reserve = mmap.mmap(-1, 2**22, mmap.MAP_PRIVATE)  # given up to report a lack of memory
 
     def serve(self, fd: int) -> NoReturn:
         self.fd = fd
         sys.stdout = sys.stderr = self.output
         sys.setrecursionlimit(RECURSION)
         while True:
-            try:
-                name, *arguments = codec.decode(codec.receive(self.fd))
-                answer = codec.encode([None, getattr(self, name)(*arguments)], lenient=self.lenient)
-            except MemoryError:
-                del self.reserve
-                self.abort(
-                    Status.MEMORY, f"it needed more than the limit of {self.task.limits.memory_mb:,} MB"
-                )
-            except codec.NotData as error:
-                answer = self._failure(Status.INVALID_OUTPUT, f"the result is not data: {error}")
-            except CandidateFailure as error:
-                answer = self._failure(error.status, str(error))
-            except BaseException as error:  # whatever a candidate raises is its result
-                status = Status.DENIED if isinstance(error, PermissionError) else Status.ERROR
-                answer = self._failure(
-                    status, _describe(error), [kind.__name__ for kind in type(error).__mro__]
-                )
-            codec.send(self.fd, answer)
+            self.answer()
+
+    def answer(self) -> None:
+        """Wait for one request, and reply."""
+        try:
+            name, *arguments = codec.decode(codec.receive(self.fd))
+            answer = codec.encode([None, getattr(self, name)(*arguments)], lenient=self.lenient)
+        except MemoryError:
+            del self.reserve
+            self.abort(Status.MEMORY, f"it needed more than the limit of {self.task.limits.memory_mb:,} MB")
+        except codec.NotData as error:
+            answer = self._failure(Status.INVALID_OUTPUT, f"the result is not data: {error}")
+        except CandidateFailure as error:
+            answer = self._failure(error.status, str(error))
+        except BaseException as error:  # whatever a candidate raises is its result
+            status = Status.DENIED if isinstance(error, PermissionError) else Status.ERROR
+            answer = self._failure(status, _describe(error), [kind.__name__ for kind in type(error).__mro__])
+        codec.send(self.fd, answer)
 
     def abort(self, status: Status, message: str) -> NoReturn:
         codec.send(self.fd, self._failure(status, message))
@@ -176,6 +181,30 @@ class Guest:
         if self.held:
             self.peaks[-1] = max(self.peaks[-1], tracemalloc.get_traced_memory()[1] - self.held)
         return [actions, ended]
+
+
+def rehearse(limits: Limits) -> None:
+    """Serve a program of our own, so that no candidate's process pays for what Python does at first use."""
+    code = marshal.dumps(compile(f"def f(*_): return globals()[{TICK!r}]() / 2", FILENAME, "exec"))
+    requests = [
+        ["load", code, True, False],
+        ["begin", None],
+        ["call", "f", [], {}],
+        ["reset", [None], None, "i"],
+        ["step", [0], bytes(4)],
+        ["report"],
+    ]
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        for _ in range(_REHEARSALS):
+            guest = Guest(Task({}, ("f",), (), limits, None))
+            guest.fd = theirs.fileno()
+            for request in requests:
+                codec.send(ours.fileno(), codec.encode(request))
+                guest.answer()
+                failure, why = codec.decode(codec.receive(ours.fileno()))
+                assert failure is None, why
+            guest.reserve.close()
 
 
 def _checked_plan(plan: Any) -> bytes:

@@ -1,6 +1,5 @@
 """The boundary: resource limits, Landlock and a seccomp allow-list, built once, applied after each fork."""
 
-import contextlib
 import ctypes
 import errno
 import os
@@ -15,6 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from funsearch.sandbox import seccomp
+from funsearch.sandbox.seccomp import ALLOW, ANY_BIT, GREATER, argument
+
 _LINUX = sys.platform == "linux"
 libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG, _PR_GET_SECCOMP, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 21, 22, 38
@@ -22,18 +24,6 @@ _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446  # on e
 READING = 1 << 2 | 1 << 3  # Landlock's rights to read a file and to list a folder
 _RIGHTS_OF_FILES = 0b111 | 1 << 14 | 1 << 15  # the others are for folders only
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-
-# x86-64 numbers. Nothing here starts, signals or connects to anything, or changes a file.
-ALLOWED = {
-    "read": 0, "write": 1, "close": 3, "stat": 4, "fstat": 5, "lstat": 6, "lseek": 8, "mmap": 9,
-    "mprotect": 10, "munmap": 11, "brk": 12, "rt_sigaction": 13, "rt_sigprocmask": 14, "rt_sigreturn": 15,
-    "pread64": 17, "readv": 19, "writev": 20, "sched_yield": 24, "mremap": 25, "madvise": 28, "getpid": 39,
-    "exit": 60, "uname": 63, "getcwd": 79, "readlink": 89, "gettimeofday": 96, "sysinfo": 99, "getuid": 102,
-    "getgid": 104, "geteuid": 107, "getegid": 108, "sigaltstack": 131, "gettid": 186, "futex": 202,
-    "sched_getaffinity": 204, "getdents64": 217, "clock_gettime": 228, "clock_getres": 229,
-    "exit_group": 231, "newfstatat": 262, "getrandom": 318, "statx": 332,
-}  # fmt: skip
-_FCNTL, _OPENAT = 72, 257
 
 
 @dataclass(frozen=True)
@@ -53,13 +43,13 @@ class Layers:
 
     def protections(self) -> dict[str, str | None]:
         """What enforces each protection; None where only the checks inside Python stand in the way."""
-        seccomp = "seccomp" if self.seccomp else None
+        calls = "seccomp" if self.seccomp else None
         landlock = f"Landlock ABI {self.landlock}" if self.landlock else None
         return {
-            "reading files": landlock or seccomp,
-            "changing files": seccomp or (landlock if self.landlock >= 3 else None),
-            "network": seccomp,
-            "subprocesses and signals": seccomp,
+            "reading files": landlock or calls,
+            "changing files": calls or (landlock if self.landlock >= 3 else None),
+            "network": calls,
+            "subprocesses and signals": calls,
             "memory": "RLIMIT_AS" if _LINUX else None,
             "work": "fuel, CPU and wall limits",
         }
@@ -76,41 +66,81 @@ class Layers:
         )
 
 
+def _for_c(arguments: Iterable[Any]) -> list[Any]:
+    return [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
+
+
 def _call(function: Any, *arguments: Any) -> int:
-    return int(function(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)))
+    return int(function(*_for_c(arguments)))
+
+
+def _last_error() -> OSError:
+    return OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def checked(function: Any, *arguments: Any) -> int:
     result = _call(function, *arguments)
     if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        raise _last_error()
     return result
+
+
+_KILL_WITH_PARENT = _for_c([_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0])
 
 
 def die_with_parent(parent: int) -> None:
     """Have the kernel kill this process when `parent` ends, however it ends."""
-    if _LINUX:
-        checked(libc.prctl, _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    if _LINUX and libc.prctl(*_KILL_WITH_PARENT) < 0:
+        raise _last_error()
     if os.getppid() != parent:
         os._exit(1)
 
 
+class Restriction:
+    """Resource limits, a Landlock ruleset and a seccomp filter, made ready so that applying them is cheap."""
+
+    def __init__(self, limits: Mapping[int, int], rules: int | None, code: bytes | None) -> None:
+        self._limits = [(kind, (limit, limit)) for kind, limit in limits.items()]
+        calls: list[tuple[Any, ...]] = [(libc.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)] if _LINUX else []
+        if rules is not None:
+            calls += [(libc.syscall, _LANDLOCK_RESTRICT, rules, 0), (libc.close, rules)]
+        if code is not None:
+            self._code = ctypes.create_string_buffer(code)
+            program = struct.pack("HP", len(code) // 8, ctypes.addressof(self._code))
+            calls.append((libc.prctl, _PR_SET_SECCOMP, 2, program, 0, 0))
+        self._calls = [(function, tuple(_for_c(arguments))) for function, *arguments in calls]
+
+    def apply(self) -> None:
+        """To this process, for good."""
+        for kind, limit in self._limits:
+            try:  # noqa: SIM105  # `suppress` would cost a fresh fork several pages
+                resource.setrlimit(kind, limit)
+            except ValueError:  # the limit in force is tighter already
+                pass
+        for function, arguments in self._calls:
+            if function(*arguments) < 0:
+                raise _last_error()
+
+
 class Jail:
     def __init__(self, layers: Layers, readable: Iterable[str], memory_mb: int) -> None:
-        self._layers = layers
+        self._audited = not layers.seccomp
         self._readable = tuple(os.path.realpath(path) for path in readable)
         grants = [(path, READING) for path in self._readable]
-        self._ruleset = ruleset(layers.landlock, grants) if layers.landlock else None
-        self._filter = _filter(may_read=bool(layers.landlock)) if layers.seccomp else None
-        held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() if _LINUX else 0
-        self._limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: 0, resource.RLIMIT_NPROC: 0}
+        limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: 0, resource.RLIMIT_NPROC: 0}
         if _LINUX:
-            self._limits[resource.RLIMIT_AS] = held + memory_mb * 2**20
+            held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+            limits[resource.RLIMIT_AS] = held + memory_mb * 2**20
+        self._restriction = Restriction(
+            limits,
+            ruleset(layers.landlock, grants) if layers.landlock else None,
+            _filter(may_read=bool(layers.landlock)) if layers.seccomp else None,
+        )
 
     def enter(self) -> None:
         """Confine this process for good. A layer that was detected and then fails raises."""
-        restrict(self._limits, self._ruleset, self._filter)
-        if not self._layers.seccomp:
+        self._restriction.apply()
+        if self._audited:
             sys.addaudithook(self._audit)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -126,22 +156,6 @@ class Jail:
             )
         if refused:
             raise PermissionError(errno.EPERM, f"{event} is not allowed in the sandbox")
-
-
-def restrict(limits: Mapping[int, int], rules: int | None, code: bytes | None) -> None:
-    """Apply resource limits, a Landlock ruleset and a seccomp filter to this process."""
-    for kind, limit in limits.items():
-        with contextlib.suppress(ValueError):  # the limit in force is tighter already
-            resource.setrlimit(kind, (limit, limit))
-    if _LINUX:
-        checked(libc.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    if rules is not None:
-        checked(libc.syscall, _LANDLOCK_RESTRICT, rules, 0)
-        os.close(rules)
-    if code is not None:
-        held = ctypes.create_string_buffer(code)
-        program = struct.pack("HP", len(code) // 8, ctypes.addressof(held))
-        checked(libc.prctl, _PR_SET_SECCOMP, 2, program, 0, 0)
 
 
 def file_rights(version: int) -> int:
@@ -167,19 +181,10 @@ def ruleset(version: int, grants: Iterable[tuple[str | Path, int]]) -> int:
 
 
 def _filter(may_read: bool) -> bytes:
-    """Classic BPF. Without Landlock to say which files may be read, none may be opened."""
-    load, equal, greater, any_bit, give = 0x20, 0x15, 0x25, 0x45, 0x06
-    allow, refuse = (give, 0, 0, 0x7FFF0000), (give, 0, 0, 0x00050000 | errno.EPERM)
-    code = [
-        (load, 0, 0, 4),
-        (equal, 1, 0, 0xC000003E),
-        refuse,
-        (load, 0, 0, 0),
-    ]  # x86-64 only; then the number
-    for number in ALLOWED.values():
-        code += [(equal, 0, 1, number), allow]
+    """Without Landlock to say which files may be read, none may be opened."""
+    rules = {number: [ALLOW] for number in seccomp.HARMLESS.values()}
     # fcntl may query flags, but not, say, direct signals at another process.
-    code += [(equal, 0, 4, _FCNTL), (load, 0, 0, 24), (greater, 1, 0, 3), allow, refuse]
+    rules[seccomp.FCNTL] = [argument(1), (GREATER, 1, 0, 3), ALLOW]
     if may_read:
-        code += [(equal, 0, 3, _OPENAT), (load, 0, 0, 32), (any_bit, 1, 0, _WRITING), allow]
-    return b"".join(struct.pack("HBBI", *instruction) for instruction in [*code, refuse])
+        rules[seccomp.OPENAT] = [argument(2), (ANY_BIT, 1, 0, _WRITING), ALLOW]
+    return seccomp.assemble(rules)

@@ -48,7 +48,7 @@ class ForkServer:
         with theirs:
             self._process = subprocess.Popen(
                 command("funsearch.sandbox.server", theirs.fileno()),
-                env=REPEATABLE | loader,
+                env=REPEATABLE | loader | {"LD_BIND_NOW": "1"},  # or each fork would look symbols up anew
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from funsearch.sandbox import codec
-from funsearch.sandbox.guest import Guest, Task
+from funsearch.sandbox.guest import Guest, Task, rehearse
 from funsearch.sandbox.kernel import Jail, Layers, die_with_parent
 from funsearch.sandbox.limits import MODULES, Limits
 from funsearch.sandbox.namespace import remove_entropy
@@ -110,6 +110,7 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
     ]
     for name in usual if setup.layers.landlock else everything:
         importlib.import_module(name)
+    rehearse(setup.limits)
     module = sys.modules["candidate"] = types.ModuleType("candidate")
     judge = None
     remove_entropy()

@@ -15,8 +15,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from funsearch.sandbox import kernel
+from funsearch.sandbox import kernel, seccomp
 from funsearch.sandbox.kernel import Layers, checked, libc
+from funsearch.sandbox.seccomp import ALLOW, ANY_BIT, EQUAL, MASK, argument, fail
 
 SCRATCH_MB = 512
 SCRATCH_FILES = 50_000
@@ -61,11 +62,9 @@ _PRETENDED = {
     "chmod": 90, "fchmod": 91, "utime": 132, "utimes": 235, "fchmodat": 268, "utimensat": 280,
     "setpgid": 109, "setsid": 112,
 }  # fmt: skip
-_OPEN, _IOCTL, _SOCKET, _SOCKETPAIR, _CLONE, _FCNTL = 2, 16, 41, 53, 56, 72
-_SET_AFFINITY, _OPENAT, _PRLIMIT = 203, 257, 302
+_OPEN, _IOCTL, _SOCKET, _SOCKETPAIR, _CLONE, _SET_AFFINITY, _PRLIMIT = 2, 16, 41, 53, 56, 203, 302
 _UNKNOWN = {"clone3": 435, "openat2": 437, "pidfd_open": 434, "fchmodat2": 452}  # libraries then fall back
 _FCNTL_COMMANDS = (0, 1, 2, 3, 4, 5, 6, 7, 1030, 1031, 1032)  # copies, flags, locks and pipe sizes
-_Instruction = tuple[int, int, int, int]
 
 
 def adopt_orphans() -> None:
@@ -132,55 +131,28 @@ def confine(
         checked(libc.capset, struct.pack("Ii", 0x20080522, 0), bytes(24))
     ruleset = kernel.ruleset(layers.landlock, grants) if layers.landlock else None
     code = _filter(namespaces, layers.landlock) if layers.seccomp else None
-    kernel.restrict(limits, ruleset, code)
+    kernel.Restriction(limits, ruleset, code).apply()
 
 
 def _filter(namespaces: bool, landlock: int) -> bytes:
     """Signals and Unix sockets are allowed only where another layer keeps them among these processes."""
     may_signal, may_serve = namespaces or landlock >= 6, bool(kernel.file_rights(landlock) & _REACH_SOCKET)
-    allowed = (
-        kernel.ALLOWED | _ALLOWED | (_SIGNALLING if may_signal else {}) | (_SERVING if may_serve else {})
-    )
-    load, equal, any_bit, mask, give = 0x20, 0x15, 0x45, 0x54, 0x06
-    allow = (give, 0, 0, 0x7FFF0000)
-
-    def fail(number: int) -> _Instruction:
-        return give, 0, 0, 0x00050000 | number
-
-    def call(number: int, *body: _Instruction) -> list[_Instruction]:
-        return [(equal, 0, len(body), number), *body]
-
-    def argument(position: int) -> _Instruction:
-        return load, 0, 0, 16 + 8 * position
-
-    refuse = fail(errno.EPERM)
-    code = [(load, 0, 0, 4), (equal, 1, 0, 0xC000003E), refuse, (load, 0, 0, 0)]
-    for number in allowed.values():
-        code += call(number, allow)
-    for number in _PRETENDED.values():
-        code += call(number, allow if namespaces else fail(0))
-    for number in _UNKNOWN.values():
-        code += call(number, fail(errno.ENOSYS))
-    for number, flags in ((_OPEN, 1), (_OPENAT, 2)):  # early Landlock lets a reader truncate
-        code += call(
-            number,
-            argument(flags),
-            (mask, 0, 0, os.O_ACCMODE | os.O_TRUNC),
-            (equal, 0, 1, os.O_TRUNC),
-            refuse,
-            allow,
-        )
+    allowed = seccomp.HARMLESS | _ALLOWED | (_SIGNALLING if may_signal else {})
+    rules = {number: [ALLOW] for number in (allowed | (_SERVING if may_serve else {})).values()}
+    rules |= {number: [ALLOW if namespaces else fail(0)] for number in _PRETENDED.values()}
+    rules |= {number: [fail(errno.ENOSYS)] for number in _UNKNOWN.values()}
+    for number, flags in ((_OPEN, 1), (seccomp.OPENAT, 2)):  # early Landlock lets a reader truncate
+        mode = (MASK, 0, 0, os.O_ACCMODE | os.O_TRUNC)
+        rules[number] = [argument(flags), mode, (EQUAL, 1, 0, os.O_TRUNC), ALLOW]
     for number in (_SET_AFFINITY, _PRLIMIT):  # of itself only
-        code += call(number, argument(0), (equal, 0, 1, 0), allow, refuse)
-    code += call(_CLONE, argument(0), (any_bit, 0, 1, _ANY_NAMESPACE), refuse, allow)
+        rules[number] = [argument(0), (EQUAL, 0, 1, 0), ALLOW]
+    rules[_CLONE] = [argument(0), (ANY_BIT, 1, 0, _ANY_NAMESPACE), ALLOW]
     if may_serve:  # as multiprocessing.Manager does
-        code += call(_SOCKET, argument(0), (equal, 0, 1, socket.AF_UNIX), allow, refuse)
+        rules[_SOCKET] = [argument(0), (EQUAL, 0, 1, socket.AF_UNIX), ALLOW]
     # A pair of stream sockets is a pipe. A datagram socket could still be aimed at an address.
-    code += call(_SOCKETPAIR, argument(1), (mask, 0, 0, 0xF), (equal, 0, 1, 1), allow, refuse)
-    code += call(
-        _IOCTL, argument(1), (mask, 0, 0, 0xFFFFFF00), (equal, 0, 1, 0x5400), allow, fail(errno.ENOTTY)
-    )
-    code += call(
-        _FCNTL, argument(1), *(step for each in _FCNTL_COMMANDS for step in call(each, allow)), refuse
-    )
-    return b"".join(struct.pack("HBBI", *instruction) for instruction in [*code, refuse])
+    rules[_SOCKETPAIR] = [argument(1), (MASK, 0, 0, 0xF), (EQUAL, 0, 1, 1), ALLOW]
+    rules[_IOCTL] = [argument(1), (MASK, 0, 0, 0xFFFFFF00), (EQUAL, 0, 1, 0x5400), ALLOW, fail(errno.ENOTTY)]
+    rules[seccomp.FCNTL] = [argument(1)]
+    for command in _FCNTL_COMMANDS:
+        rules[seccomp.FCNTL] += [(EQUAL, 0, 1, command), ALLOW]
+    return seccomp.assemble(rules)
