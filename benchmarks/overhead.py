@@ -3,7 +3,8 @@
     python benchmarks/overhead.py --peers ~/.cache/funsearch/peers
 
 The peers are installed from PyPI into that folder, each in its own virtual environment. Without --peers only
-funsearch and the floor are measured. Start-up is set aside by subtracting a short run from a long one.
+funsearch and the floor are measured. Start-up is set aside by subtracting a short run from a long one. The
+tools take turns for several rounds, and the medians are compared.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import asyncio
 import json
 import os
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -154,6 +156,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peers", type=Path, help="the folder for the peers' virtual environments")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of candidates")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--strategy", help="funsearch's; by default its default")
     arguments = parser.parse_args()
     if weakness := Layers.detect().warning():
@@ -166,12 +169,19 @@ def main() -> None:
             PEERS.items(), (openevolve, shinka), strict=True
         ):
             samples = round(count * arguments.scale)
-            own = milliseconds(ours, url, samples)
-            line = f"{samples:,} candidates: funsearch {own:.2f} ms"
+            tools: dict[str, Tool] = {"funsearch": ours}
             if arguments.peers:
-                theirs = milliseconds(partial(tool, installed(arguments.peers, requirement)), url, samples)
-                line += f", {name} {theirs:.1f} ms: {theirs / own:.1f} times (target {target})"
-            print(line, flush=True)
+                tools[name] = partial(tool, installed(arguments.peers, requirement))
+            rounds = [
+                [milliseconds(each, url, samples) for each in tools.values()] for _ in range(arguments.rounds)
+            ]
+            medians = []
+            for label, costs in zip(tools, zip(*rounds, strict=True), strict=True):
+                medians.append(statistics.median(costs))
+                spread = f"{min(costs):.2f} to {max(costs):.2f}"
+                print(f"{samples:,} candidates, {label}: {medians[-1]:.2f} ms ({spread})")
+            if arguments.peers:
+                print(f"ratio: {medians[1] / medians[0]:.1f} (target {target})", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from funsearch.islands_db.schema import APPLICATION_ID, migrations
 DEFAULT_PATH = Path("funsearch.db")
 Row = dict[str, Any]
 
+_compact_json = json.JSONEncoder(separators=(",", ":")).encode
 _KEPT = "Everything stored so far is kept"
 _CAUSES = {
     sqlite3.SQLITE_FULL: f"the disk is full. {_KEPT}: free some space and repeat the command",
@@ -202,8 +203,10 @@ class Database:
 
 
 def _storable(value: Any) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="backslashreplace").decode()
     if isinstance(value, list | tuple | Mapping):
-        return json.dumps(dict(value) if isinstance(value, Mapping) else value, separators=(",", ":"))
+        return _compact_json(dict(value) if isinstance(value, Mapping) else value)
     return value

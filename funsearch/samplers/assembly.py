@@ -4,7 +4,7 @@ import ast
 import builtins
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count
@@ -12,6 +12,7 @@ from itertools import count
 from funsearch.core import CandidateFailure, Status
 from funsearch.samplers import syntax
 from funsearch.samplers.statements import Statement, find_statements
+from funsearch.spec.source import shared_tree
 
 MAX_STATEMENTS = 500  # at the top level
 
@@ -87,7 +88,7 @@ def _part(statement: Statement, source: int) -> _Part:
         del lines[mark.lineno - 1 : mark.end_lineno]
     code = "\n".join(lines)
     try:
-        return _Part(statement, source, code, syntax.parse(code).body if marks else nodes)
+        return _Part(statement, source, code, shared_tree(code).body if marks else nodes)
     except SyntaxError:
         raise unparsed("a decorator of the framework cannot be taken off") from None
 
@@ -244,7 +245,10 @@ def assemble(
     main = next(part for part in parts if part.statement is chosen)
     for source, parent in enumerate(reversed(parents), 1):
         parts += _inherited(parent, source, function)
-    selection = _Selection([part for part in parts if not _is_noise(part)], main, function)
+    parts = [part for part in parts if not _is_noise(part)]
+    if len(parts) == 1 and main.nodes and main.code.count(function) == 1:  # there is nothing to choose
+        return _renamed(parts, {chosen.name: function})
+    selection = _Selection(parts, main, function)
     selection.keep(main)
     selection.keep_state()
     selection.keep_preamble()
@@ -255,10 +259,13 @@ def assemble(
     free = (name for n in count(1) if not selection.binders[name := f"_{function}_helper{n}"])
     defined = sorted({part.statement.name for part in selection.kept} - {chosen.name})
     names = {name: next(free) for name in defined if version_of(name, function) is not None}
-    program = _render(selection.in_order())
+    return _renamed(selection.in_order(), names | {chosen.name: function})
+
+
+def _renamed(parts: Sequence[_Part], names: Mapping[str, str]) -> str:
     try:
-        program = syntax.rename(program, names | {chosen.name: function})
-        syntax.parse(program)
-    except (SyntaxError, ValueError) as error:  # each statement parsed, but a comment between them may not
+        program = syntax.rename(_render(parts), names)
+        shared_tree(program)
+    except SyntaxError as error:  # each statement parsed, but a comment between them may not
         raise unparsed(f"the program does not parse: {error}") from None
     return program

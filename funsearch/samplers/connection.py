@@ -19,6 +19,8 @@ from funsearch.samplers.faults import Fault, decode, read_fault
 MAX_RESPONSE_BYTES = 16 * 2**20
 CONNECT_SECONDS = 5.0
 _FIRST_REST, _LONGEST_REST = 1.0, 30.0
+# A load balancer may set another cookie, and the rest only describe the client.
+_NOT_REPEATED = ("cookie", "x-stainless-")
 
 
 class Connection:
@@ -104,16 +106,24 @@ class Connection:
         return document
 
     async def _request(self, path: str, body: dict[str, Any] | None) -> httpx2.Response:
-        if body is None or (first := self._patterns.get(path)) is None:
+        if body is None or path not in self._patterns:
             send: Any = self._api.get if body is None else partial(self._api.post, body=body)
             response: httpx2.Response = await send(path, cast_to=httpx2.Response, stream=True)
-            self._patterns[path] = response.request
+            self._patterns[path] = first = response.request
+            for name in [name for name in first.headers if name.startswith(_NOT_REPEATED)]:
+                del first.headers[name]
             return response
-        content = json.dumps(body).encode()
-        request = httpx2.Request("POST", first.url, headers=first.headers, content=content)
-        request.headers["Content-Length"], request.extensions = str(len(content)), first.extensions
-        request.headers.pop("Cookie", None)  # a load balancer may have set another
-        self._http.cookies.set_cookie_header(request)
+        first, content = self._patterns[path], json.dumps(body).encode()
+        request = httpx2.Request(
+            "POST",
+            first.url,
+            headers=first.headers,
+            stream=httpx2.ByteStream(content),
+            extensions=first.extensions,
+        )
+        request.headers["Content-Length"] = str(len(request.read()))
+        if self._http.cookies:
+            self._http.cookies.set_cookie_header(request)
         return await self._http.send(request, stream=True)
 
 

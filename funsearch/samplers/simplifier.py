@@ -13,7 +13,7 @@ from funsearch.core import Ask, Evaluation, Reply
 from funsearch.samplers import syntax
 from funsearch.spec.model import Spec
 from funsearch.spec.regions import editable
-from funsearch.spec.source import parse
+from funsearch.spec.source import children, parse, shared_tree
 
 _LOOKS = 10  # cuts that may be read for each evaluation allowed: most that break a program show it unrun
 
@@ -74,7 +74,7 @@ class Simplifier:
         except (SyntaxError, RecursionError):
             return False
         read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        lost = _bound(syntax.parse(source)) - _bound(tree)
+        lost = _bound(shared_tree(source)) - _bound(tree)
         return lost.isdisjoint({*read, *self._spec.functions, *self._spec.values})
 
 
@@ -84,7 +84,7 @@ def _behaviour(result: Evaluation) -> Any:
 
 
 def _bound(tree: ast.Module) -> set[str]:
-    return set[str]().union(*(syntax.bound_names(*syntax.children(node)) for node in _scopes(tree)))
+    return set[str]().union(*(syntax.bound_names(*children(node)) for node in _scopes(tree)))
 
 
 def _scopes(tree: ast.Module) -> Iterator[ast.AST]:

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from funsearch.samplers import syntax
-
-MAX_NESTING = 200
+from funsearch.spec.source import shared_tree
 
 _MARGIN = re.compile(r"[ \t\xa0\u2000-\u200b\u202f\u3000\ufeff]*")
 _FENCE = re.compile(r"```|~~~")
@@ -45,17 +44,10 @@ class Statement:
         """The syntax tree, or why there is none."""
         if self.prose:
             return "not Python"
-        too_deep = f"nested more than {MAX_NESTING} deep"
         try:
-            tree = syntax.parse(self.code)
+            tree = shared_tree(self.code)
         except SyntaxError as error:
             return f"{error.msg}: {(error.text or '').strip()[:80]}".removesuffix(": ")
-        except ValueError:
-            return "it holds a NUL or half of a surrogate pair"
-        except (RecursionError, MemoryError):
-            return too_deep
-        if _too_deep(tree):
-            return too_deep
         return tree if tree.body else "not Python"
 
     @property
@@ -73,13 +65,6 @@ class Statement:
         """The function or class that it defines, even if it does not parse."""
         found = self.code.startswith(("def", "class", "async", "@")) and _DEFINED.search(self.code)
         return found[1] if found else ""
-
-
-def _too_deep(tree: ast.Module) -> bool:
-    level: list[ast.AST] = [tree]
-    for _ in range(MAX_NESTING):
-        level = [child for node in level for child in syntax.children(node)]
-    return bool(level)
 
 
 class _Lexer:

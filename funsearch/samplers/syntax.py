@@ -4,10 +4,11 @@ import ast
 import io
 import re
 import tokenize
-import warnings
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import accumulate
+
+from funsearch.spec.source import children, shared_tree
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _CLOSURES = (*_FUNCTIONS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -15,27 +16,8 @@ _SCOPES = (*_CLOSURES, ast.ClassDef)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-@lru_cache(maxsize=32)  # one program is looked at from several sides; no caller changes a tree
-def parse(source: str) -> ast.Module:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a model's bad escape sequence is no news for the user
-        return ast.parse(source)
-
-
 def find_function(source: str, name: str) -> ast.FunctionDef:
-    return [n for n in parse(source).body if isinstance(n, ast.FunctionDef) and n.name == name][-1]
-
-
-def children(node: ast.AST) -> list[ast.AST]:
-    """A faster `ast.iter_child_nodes`, which leaves out the contexts of names."""
-    found: list[ast.AST] = []
-    if type(node) is not ast.Name and type(node) is not ast.Constant:
-        for value in vars(node).values():
-            if type(value) is list:
-                found += [item for item in value if isinstance(item, ast.AST)]
-            elif isinstance(value, ast.AST):
-                found.append(value)
-    return found
+    return [n for n in shared_tree(source).body if isinstance(n, ast.FunctionDef) and n.name == name][-1]
 
 
 def in_scope(*nodes: ast.AST) -> Iterator[ast.AST]:
@@ -85,7 +67,7 @@ def rename(source: str, names: Mapping[str, str]) -> str:
     words = re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\b")
     if len(words.findall(source)) == len(names):  # only their definitions, as is usual: no tree is needed
         return words.sub(lambda word: names[word[0]], source)
-    tree = parse(source)
+    tree = shared_tree(source)
     lines = [line.encode() for line in source.split("\n")]
     spots = [(n.lineno, n.col_offset, n.id, names[n.id]) for n in global_names(tree) if n.id in names]
     for node in tree.body:
@@ -127,6 +109,7 @@ def _header_span(source: str, function: ast.FunctionDef) -> tuple[int, int]:
     return start, line_starts[token.end[0] - 1] + token.end[1]
 
 
+@lru_cache(maxsize=64)  # each reply asks for its parent's
 def header(source: str, name: str) -> str:
     """The function's text from `def` to the colon."""
     start, end = _header_span(source, find_function(source, name))

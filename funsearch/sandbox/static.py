@@ -15,7 +15,7 @@ from RestrictedPython.transformer import INSPECT_ATTRIBUTES, RestrictingNodeTran
 
 from funsearch.core import MAX_PROGRAM_CHARS, CandidateFailure, Status
 from funsearch.sandbox.limits import FILENAME, MODULES, TICK
-from funsearch.spec.source import parse
+from funsearch.spec.source import children, parse
 
 _INTERNALS = INSPECT_ATTRIBUTES | {
     "__base__", "__bases__", "__builtins__", "__closure__", "__code__", "__globals__", "__import__",
@@ -39,7 +39,7 @@ class _LeanPolicy(RestrictingNodeTransformer):  # type: ignore[misc]
             self.check_import_names(node)
         elif isinstance(node, ast.AsyncFunctionDef):
             self.not_allowed(node)
-        for child in ast.iter_child_nodes(node):
+        for child in children(node):
             self.visit(child)
         return _metered(node)
 

@@ -4,7 +4,7 @@ import ast
 import hashlib
 
 from funsearch.samplers import syntax
-from funsearch.spec.source import canonical, parse
+from funsearch.spec.source import bare, canonical, children, parse
 
 _NAMES_BY_TEXT = ("locals(", "vars(", "eval(", "exec(")
 
@@ -20,8 +20,7 @@ def fingerprint(source: str, *, any_names: bool = False) -> tuple[str, int]:
 
 def _normalised(source: str) -> tuple[str, int]:
     try:
-        module = parse(source)
-        _below(module, strip=True)
+        module = bare(parse(source))
         renames = not any(call in source for call in _NAMES_BY_TEXT)
         shortened = sum(
             _rename(node) for node in module.body if renames and isinstance(node, ast.FunctionDef)
@@ -32,15 +31,11 @@ def _normalised(source: str) -> tuple[str, int]:
     return text, len(text) + shortened
 
 
-def _below(*roots: ast.AST, strip: bool = False) -> list[ast.AST]:
-    """These nodes and all below them. `strip` removes docstrings and other bare constants on the way."""
+def _below(*roots: ast.AST) -> list[ast.AST]:
+    """These nodes and all below them."""
     nodes = list(roots)
     for node in nodes:
-        if strip and isinstance(node, ast.Module | ast.stmt | ast.excepthandler | ast.match_case):
-            for field in ("body", "orelse", "finalbody"):
-                if body := getattr(node, field, None):
-                    body[:] = [n for n in body if not (type(n) is ast.Expr and type(n.value) is ast.Constant)]
-        nodes += syntax.children(node)
+        nodes += children(node)
     return nodes
 
 
@@ -51,7 +46,7 @@ def _rename(function: ast.FunctionDef) -> int:
         return 0
     names = [node for node in nodes if type(node) is ast.Name]
     own = {node.id for node in names if type(node.ctx) is ast.Store}
-    for node in [*syntax.children(function.args), *nodes]:
+    for node in [*children(function.args), *nodes]:
         # A name that is also a parameter, import or definition, or is declared global, has to stay.
         if type(node) is not ast.Name and type(node) is not ast.Attribute:
             fields = vars(node)

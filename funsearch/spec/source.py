@@ -2,13 +2,18 @@
 
 import ast
 import warnings
+from functools import lru_cache
 from importlib.util import decode_source
 from pathlib import Path
+from typing import TypeVar
 
 from funsearch.core import FunsearchError, UsageError
 
 MAX_FILE_BYTES = 10_000_000
 MAX_DEPTH = 200  # of the syntax tree; Python's own recursive tools fail not far beyond
+
+_BLOCKS = frozenset({"body", "orelse", "finalbody", "handlers", "cases"})  # where statements stand
+Node = TypeVar("Node", bound=ast.AST)
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -44,20 +49,48 @@ def parse(text: str, filename: str = "<program>") -> ast.Module:
         raise SyntaxError(str(error)) from None
     level: list[ast.AST] = [tree]
     for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        level = [child for node in level for child in children(node)]
         if not level:
             return tree
     raise SyntaxError(too_deep, (filename, getattr(level[0], "lineno", 1), 1, None))
 
 
-class _Canonical(ast.NodeTransformer):
-    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
-        return None if isinstance(node.value, ast.Constant) else node
+def children(node: ast.AST) -> list[ast.AST]:
+    """A faster `ast.iter_child_nodes`, which leaves out the contexts of names."""
+    found: list[ast.AST] = []
+    if type(node) is not ast.Name and type(node) is not ast.Constant:
+        for value in vars(node).values():
+            if type(value) is list:
+                found += [item for item in value if isinstance(item, ast.AST)]
+            elif isinstance(value, ast.AST):
+                found.append(value)
+    return found
+
+
+def shared_tree(text: str) -> ast.Module:
+    """As `parse`, for callers that leave the tree unchanged: one program is looked at from several sides."""
+    return _remembered(text if text.endswith("\n") else text + "\n")
+
+
+_remembered = lru_cache(maxsize=32)(parse)
+
+
+def bare(node: Node) -> Node:
+    """A copy without docstrings and other constants that stand alone. It shares the expressions."""
+    blocks = {
+        name: [
+            bare(n)
+            for n in getattr(node, name)
+            if not (type(n) is ast.Expr and type(n.value) is ast.Constant)
+        ]
+        for name in _BLOCKS.intersection(node._fields)
+    }
+    return type(node)(**vars(node) | blocks) if blocks else node
 
 
 def canonical(source: str) -> str:
     """One text for all programs that differ only in layout, comments and docstrings."""
     try:
-        return ast.unparse(_Canonical().visit(parse(source)))
+        return ast.unparse(bare(shared_tree(source)))
     except (SyntaxError, RecursionError, ValueError):
         return source

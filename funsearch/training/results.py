@@ -9,9 +9,10 @@ from funsearch import measure
 from funsearch.core import Policy, Status
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.neural.learner import Trained
-from funsearch.samplers.syntax import bound_names, parse, rename
+from funsearch.samplers.syntax import bound_names, rename
 from funsearch.sandbox.adapter import adapter
 from funsearch.spec.model import Spec
+from funsearch.spec.source import parse
 from funsearch.training.methods import load, method_named, spent
 
 _OBSERVATIONS = {
