@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from funsearch.core import Ask, CandidateFailure, Edit, FunsearchError, Notify, Reply, Status
@@ -205,6 +205,7 @@ class ModelSampler:
         return read or len(prompt) // _CHARS_PER_TOKEN, written or math.ceil(reply_chars / _CHARS_PER_TOKEN)
 
 
+@lru_cache(maxsize=16)  # one prompt has several replies
 def _looks_truncated(prompt: str, tokens: int) -> bool:
     words = len(re.findall(r"\w+", prompt))  # a tokeniser spends about one token on a word at the least
     at_a_limit = tokens >= 511 and any((tokens + spare).bit_count() == 1 for spare in (0, 1))

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import lru_cache
 
 from funsearch.core import Ask
 from funsearch.samplers import syntax
@@ -22,7 +23,8 @@ that it needs, and no tests or examples.
 
 def build_prompt(spec: Spec, ask: Ask, mode: Mode = "chat") -> str:
     """The fixed text comes first, so that a server's prefix cache can reuse it."""
-    shown = [spec.preface.strip("\n"), *_versions(spec, ask)]
+    versions = (_version(each.source, spec.function, n, spec.seed) for n, each in enumerate(ask.parents))
+    shown = [part.strip("\n") for part in (spec.preface, *versions)]
     wanted = _next_header(spec, ask)
     if mode == "completion":
         # A raw completion has no system message, and must end where the model is to go on.
@@ -42,19 +44,22 @@ def _commented(text: str) -> str:
     return "\n".join(f"# {line}".rstrip() for line in text.strip().splitlines())
 
 
-def _docstring(spec: Spec, version: int, own: str | None) -> str:
-    if version == 0:  # in DeepMind's format, the seed's docstring is often all that states the task
-        return own or ast.get_docstring(syntax.find_function(spec.seed, spec.function)) or ""
-    return f"Improved version of `{spec.function}_v{version - 1}`.\n\n{own or ''}".strip()
+def _improved(function: str, version: int) -> str:
+    return f"Improved version of `{function}_v{version - 1}`."
 
 
-def _versions(spec: Spec, ask: Ask) -> list[str]:
-    versions = []
-    for version, parent in enumerate(ask.parents):
-        own = ast.get_docstring(syntax.find_function(parent.source, spec.function))
-        source = syntax.with_docstring(parent.source, spec.function, _docstring(spec, version, own))
-        versions.append(syntax.rename(source, {spec.function: f"{spec.function}_v{version}"}).strip("\n"))
-    return versions
+@lru_cache(maxsize=256)  # the best programs are shown again and again
+def _version(source: str, function: str, version: int, seed: str) -> str:
+    text = _docstring(source, function)
+    if version:
+        text = f"{_improved(function, version)}\n\n{text}".strip()
+    elif not text:  # in DeepMind's format, the seed's docstring is often all that states the task
+        text = _docstring(seed, function)
+    return syntax.rename(syntax.with_docstring(source, function, text), {function: f"{function}_v{version}"})
+
+
+def _docstring(source: str, function: str) -> str:
+    return ast.get_docstring(syntax.find_function(source, function)) or ""
 
 
 def _next_header(spec: Spec, ask: Ask) -> str:
@@ -62,5 +67,6 @@ def _next_header(spec: Spec, ask: Ask) -> str:
     best = ask.parents[-1].source if ask.parents else spec.seed
     header = syntax.header(best, spec.function)
     header = re.sub(rf"def\s+{re.escape(spec.function)}", f"def {spec.function}_v{version}", header, count=1)
-    docstring = _docstring(spec, version, None) or "The first version."
-    return f"{header}\n{syntax.quoted(docstring, syntax.body_indent(best, spec.function))}"
+    docstring = _improved(spec.function, version) if version else _docstring(best, spec.function)
+    indent = syntax.body_indent(best, spec.function)
+    return f"{header}\n{syntax.quoted(docstring or 'The first version.', indent)}"

@@ -10,6 +10,7 @@ from funsearch.core import MAX_PROGRAM_CHARS, Reply
 from funsearch.samplers import syntax
 from funsearch.samplers.assembly import assemble, unparsed, version_of
 from funsearch.samplers.statements import Statement, find_statements
+from funsearch.spec.source import shared_tree
 
 MAX_REPLY_CHARS = 1_000_000  # with its thinking
 MAX_ANSWER_CHARS = 2 * MAX_PROGRAM_CHARS  # without
@@ -242,7 +243,7 @@ def _finished(source: str, function: str) -> str:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            compile(source, "<reply>", "exec", dont_inherit=True)  # finds a misplaced `break` and the like
+            compile(shared_tree(source), "<reply>", "exec", dont_inherit=True)  # finds a stray `break`
     except (SyntaxError, RecursionError) as error:
         raise unparsed(f"the program does not compile: {error}") from None
     return source

@@ -1,25 +1,20 @@
 """Plain data and arrays as MessagePack. Decoding never runs code, so a candidate's bytes are safe to read."""
 
-import math
+import functools
 import numbers
 import os
-import re
 import struct
+import sys
 from collections import deque
 from collections.abc import Callable
 from typing import Any, cast
 
 import msgpack
-import numpy as np
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 HEADER = struct.Struct("<I")
 
-_NUMERIC = re.compile(r"[<>|][biufc]\d{1,2}|[<>]U\d{1,6}")
 _BIG_INT = 127
-# NumPy's common scalars have a short form: an evaluator may pass tuples of them a million times.
-_SCALARS = {64 + place: np.dtype(char) for place, char in enumerate("?bBhHiIlLfd")}
-_SCALAR_CODES: dict[type, int] = {dtype.type: code for code, dtype in _SCALARS.items()}
 _BASES: tuple[Any, ...] = (tuple, int, float, str, list, dict)
 
 
@@ -27,10 +22,12 @@ class NotData(ValueError):
     """A value, or bytes, that cannot cross a process boundary as data."""
 
 
-def _array(dtype: str, shape: list[int], data: bytes) -> Any:
-    if not _NUMERIC.fullmatch(dtype) or math.prod(max(side, 1) for side in shape) > MAX_MESSAGE_BYTES:
-        raise NotData(f"an array of type {dtype!r} and shape {shape}")
-    return np.frombuffer(data, dtype).reshape(shape).copy()
+@functools.cache
+def _arrays() -> Any:
+    """Imported late: a fork server without NumPy forks faster."""
+    from funsearch.sandbox import arrays
+
+    return arrays
 
 
 # A value that MessagePack lacks travels as a list: a marker for its builder, then its parts.
@@ -40,8 +37,8 @@ _BUILDERS: tuple[Callable[[list[Any]], Any], ...] = (
     frozenset,
     deque,
     lambda parts: complex(*parts),
-    lambda parts: _array(*parts),
-    lambda parts: _array(*parts)[()],
+    lambda parts: _arrays().build(*parts, limit=MAX_MESSAGE_BYTES),
+    lambda parts: _arrays().build(*parts, limit=MAX_MESSAGE_BYTES)[()],
 )
 _TUPLE, _SET, _FROZENSET, _DEQUE, _COMPLEX, _ARRAY, _SCALAR = (
     msgpack.ExtType(code, b"") for code in range(len(_BUILDERS))
@@ -59,18 +56,13 @@ _MARKERS = [_Marker(build) for build in _BUILDERS]
 
 def _exact(value: Any) -> Any:
     kind = type(value)
-    if kind in _SCALAR_CODES:
-        return msgpack.ExtType(_SCALAR_CODES[kind], value.tobytes())
     if kind in _COLLECTIONS:
         return [_COLLECTIONS[kind], *value]
-    if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biufcU":
-        array = np.asarray(value)
-        return [
-            _ARRAY if kind is np.ndarray else _SCALAR,
-            array.dtype.str,
-            list(array.shape),
-            array.tobytes(),
-        ]
+    if arrays := "numpy" in sys.modules and _arrays():
+        if kind in arrays.SHORT_CODES:
+            return msgpack.ExtType(arrays.SHORT_CODES[kind], value.tobytes())
+        if parts := arrays.parts(value):
+            return [_SCALAR if arrays.is_scalar(value) else _ARRAY, *parts]
     if kind is int:
         return msgpack.ExtType(_BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, signed=True))
     if kind is complex:
@@ -80,7 +72,7 @@ def _exact(value: Any) -> Any:
 
 def _lenient(value: Any) -> Any:
     """As `_exact`, but a subclass (a named tuple, an IntEnum, a Counter) counts as its base."""
-    if not isinstance(value, np.generic):
+    if not ("numpy" in sys.modules and _arrays().is_scalar(value)):
         for base in _BASES:
             if isinstance(value, base) and type(value) is not base:
                 return _exact(base(value)) if base is tuple else base(value)
@@ -94,9 +86,9 @@ def _rebuild(items: list[Any]) -> Any:
 
 
 def _extension(code: int, data: bytes) -> Any:
-    if code in _SCALARS:
-        return np.frombuffer(data, _SCALARS[code])[0]
-    return int.from_bytes(data, signed=True) if code == _BIG_INT else _MARKERS[code]
+    if code < len(_MARKERS):
+        return _MARKERS[code]
+    return int.from_bytes(data, signed=True) if code == _BIG_INT else _arrays().short_scalar(code, data)
 
 
 _PACKERS = [
@@ -125,7 +117,7 @@ def decode(body: bytes | bytearray | memoryview) -> Any:
             strict_map_key=False,
             unicode_errors="surrogatepass",
         )
-    except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise NotData(f"a malformed message ({error})") from None
 
 

@@ -13,8 +13,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import numpy as np
-
 from funsearch.core import CandidateFailure, Status
 from funsearch.sandbox import codec
 from funsearch.sandbox.driver import Driver, MazeView
@@ -28,7 +26,7 @@ from funsearch.sandbox.limits import (
     TICK,
     Limits,
 )
-from funsearch.sandbox.namespace import Globals, Output, Tank, seed_everything, stand_ins
+from funsearch.sandbox.namespace import Globals, Output, Tank, is_array, seed_everything, stand_ins
 
 _REHEARSALS = 16  # Python specialises a function after a few calls
 
@@ -164,7 +162,7 @@ class Guest:
         self.steps += 1
         if self.layout:
             observations = struct.iter_unpack(self.layout, observations)
-        elif isinstance(observations, np.ndarray) and (self.named or observations.ndim == 1):
+        elif is_array(observations) and (self.named or observations.ndim == 1):
             observations = observations.tolist()
         if self.named:
             observations = list(map(self.named, observations))
@@ -208,13 +206,13 @@ def rehearse(limits: Limits) -> None:
 
 
 def _checked_plan(plan: Any) -> bytes:
-    if isinstance(plan, np.ndarray) and plan.ndim == 1 and len(plan) <= MAX_PLAN:
+    if is_array(plan) and plan.ndim == 1 and len(plan) <= MAX_PLAN:
         plan = plan.tolist()
-    if not isinstance(plan, list | tuple | np.ndarray) and type(plan).__name__ != "deque":
+    if not (isinstance(plan, list | tuple) or is_array(plan)) and type(plan).__name__ != "deque":
         raise CandidateFailure(
             Status.INVALID_OUTPUT, f"expected a list of actions, got {type(plan).__name__}"
         )
-    if isinstance(plan, np.ndarray) or len(plan) > MAX_PLAN:
+    if is_array(plan) or len(plan) > MAX_PLAN:
         raise CandidateFailure(
             Status.INVALID_OUTPUT, f"a plan is a flat list of at most {MAX_PLAN:,} actions"
         )

@@ -38,12 +38,14 @@ def unpack(fields: dict[str, Any]) -> Evaluation:
 class Judge:
     def __init__(self, spec: Spec, layers: Layers) -> None:
         self.spec, self.limits = spec, Limits.of(spec)
+        self._stateless = not spec.is_policy and keeps_no_state(spec)
+        # Such an evaluator can come by an array only by naming NumPy.
+        numpy = not self._stateless or "numpy" in spec.text or not spec.imports <= MODULES
         imports = frozenset(spec.run.imports)
         self._server = ForkServer(
-            Setup(spec.path, spec.functions, spec.values, spec.prelude, imports, self.limits, layers, None)
+            Setup(spec.path, spec.functions, spec.values, spec.prelude, imports, self.limits, layers, numpy)
         )
         self._batches: Any = None
-        self._stateless = not spec.is_policy and keeps_no_state(spec)
 
     def evaluate(self, job: Job) -> Evaluation:
         started = _cpu_seconds()
@@ -53,15 +55,16 @@ class Judge:
         except CandidateFailure as failure:
             return Evaluation(failure.status, error=str(failure))
         instances = job.target.instances(self.spec)
+        constant = not isinstance(instances, Split) and all(map(is_constant, instances))
         if not isinstance(instances, Split):
-            self._choose_server(instances if job.shared else None)
+            self._choose_server(instances if job.shared else None, not constant or b"numpy" in code)
         guest, loaded = self._server.spawn(self._heartbeat), False
         try:
             guest.ask("load", code, not job.strict, job.target.memory)
             loaded = True
             if isinstance(instances, Split):
                 result = self._guarded(guest, lambda: self._episodes(guest, job, instances))
-            elif self._stateless and not job.forked and all(map(is_constant, instances)):
+            elif self._stateless and constant and not job.forked:
                 result = self._guarded(guest, lambda: self._inputs(guest, job, instances))
             else:
                 result = self._forked(
@@ -79,7 +82,8 @@ class Judge:
         seconds += _cpu_seconds() - started
         return dataclasses.replace(result, cpu_seconds=seconds)
 
-    def _choose_server(self, shared_inputs: Inputs | None) -> None:
+    def _choose_server(self, shared_inputs: Inputs | None, numpy: bool) -> None:
+        """A server that has NumPy keeps it, so that none is started again and again."""
         shared = None
         if shared_inputs is not None:
             try:
@@ -88,9 +92,11 @@ class Judge:
                 raise FunsearchError(
                     f"{self.spec.path}: its inputs cannot be sent to the sandbox: {error}"
                 ) from None
-        if shared != self._server.setup.shared:
+        setup = self._server.setup
+        numpy = numpy or setup.numpy or shared is not None
+        if (shared, numpy) != (setup.shared, setup.numpy):
             self._server.close()
-            self._server = ForkServer(dataclasses.replace(self._server.setup, shared=shared))
+            self._server = ForkServer(dataclasses.replace(setup, shared=shared, numpy=numpy))
 
     def _heartbeat(self) -> None:
         """End this process if the spec's own code runs too long without turning to the candidate."""

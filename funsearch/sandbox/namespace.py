@@ -2,6 +2,7 @@
 
 import builtins
 import copy
+import importlib
 import io
 import itertools
 import operator
@@ -12,8 +13,6 @@ import types
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
-
-import numpy as np
 
 from funsearch.core import Status
 from funsearch.sandbox.limits import KEPT_TEXT, MAX_PRINTED, RECURSION, TICK
@@ -115,7 +114,7 @@ class Globals:
                 if type(value) is types.FunctionType and value.__globals__ is prelude:
                     self._helpers[name] = value
                     reachable.append(value.__code__)
-                elif isinstance(value, list | dict | set | deque | np.ndarray):
+                elif isinstance(value, list | dict | set | deque) or is_array(value):
                     self._containers[name] = value
                 elif value is time:
                     self._base[name] = modules["time"]
@@ -134,13 +133,20 @@ class Globals:
         return namespace
 
 
+def is_array(value: Any) -> bool:
+    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
+
+
 def seed_everything(seed: int) -> None:
     random.seed(seed)
-    np.random.seed(seed)
+    if dice := sys.modules.get("numpy.random"):
+        dice.seed(seed)
 
 
-def remove_entropy() -> None:
+def remove_entropy(numpy: bool = True) -> None:
     """Generators made without a seed take one from `random`, which is seeded now and for each instance."""
+    if numpy:
+        importlib.import_module("numpy.random").bit_generator.randbits = random.getrandbits
     seed_everything(0)
     seed = random.Random.seed
 
@@ -149,4 +155,3 @@ def remove_entropy() -> None:
 
     random.Random.seed = seeded  # type: ignore[method-assign]
     random.seed = types.MethodType(seeded, random.seed.__self__)  # type: ignore[attr-defined]
-    np.random.bit_generator.randbits = random.getrandbits  # type: ignore[attr-defined]

@@ -24,6 +24,8 @@ from funsearch.sandbox.limits import MODULES, Limits
 from funsearch.sandbox.namespace import remove_entropy
 
 NOT_CONFINED = 111  # a candidate's process exits with this before it runs anything
+_USUAL = ("collections", "dataclasses", "functools", "heapq", "itertools", "math", "typing")
+_REST_OF_NUMPY = ("numpy.ma", "numpy.fft", "numpy.polynomial", "numpy.lib.stride_tricks")
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,10 @@ class Setup:
     imports: frozenset[str]
     limits: Limits
     layers: Layers
-    shared: (
-        bytes | None
-    )  # the pickled text, options and inputs, if the evaluator must run beside the candidate
+    numpy: bool  # whether to load it: each fork then costs a fifth more
+    shared: bytes | None = (
+        None  # pickled text, options and inputs, if the evaluator runs here too
+    )
 
 
 def main(fd: int) -> NoReturn:
@@ -90,30 +93,12 @@ def _cheapest_fork() -> Callable[[], int]:
 
 def _prepare(setup: Setup) -> tuple[Task, Jail]:
     # Where no file may be opened, every module must be loaded beforehand; elsewhere fewer keep forks cheap.
-    usual = [
-        "collections",
-        "dataclasses",
-        "functools",
-        "heapq",
-        "itertools",
-        "math",
-        "typing",
-        "numpy.random",
-    ]
-    everything = [
-        *MODULES,
-        "numpy.random",
-        "numpy.ma",
-        "numpy.fft",
-        "numpy.polynomial",
-        "numpy.lib.stride_tricks",
-    ]
-    for name in usual if setup.layers.landlock else everything:
+    for name in _USUAL if setup.layers.landlock else (*MODULES, *_REST_OF_NUMPY):
         importlib.import_module(name)
     rehearse(setup.limits)
     module = sys.modules["candidate"] = types.ModuleType("candidate")
     judge = None
-    remove_entropy()
+    remove_entropy(setup.numpy or not setup.layers.landlock)
     if setup.shared is None:
         module.__file__ = str(setup.path)
         exec(compile(setup.prelude, "<spec>", "exec", dont_inherit=True), vars(module))
@@ -122,6 +107,8 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
         prelude, judge = _load_evaluator(setup.path, setup.shared)
     for name in sorted(setup.imports):
         importlib.import_module(name)
+    if "numpy" in sys.modules:  # the jail may hide our own files
+        importlib.import_module("funsearch.sandbox.arrays")
     threads = {name: value for name, value in os.environ.items() if name.endswith("_NUM_THREADS")}
     os.environ.clear()
     for name, value in threads.items():  # for libraries that a candidate loads: it can start no thread
@@ -151,7 +138,7 @@ def _libraries(imports: frozenset[str]) -> Iterator[str]:
     yield from (*site.getsitepackages(), site.getusersitepackages(), f"{sys.base_prefix}/lib")
     yield from ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache")
     for name in ("numpy", *imports):
-        yield from getattr(sys.modules[name], "__path__", ())
+        yield from getattr(sys.modules.get(name), "__path__", ())
 
 
 def _neighbours(spec: Path) -> Iterator[str]:

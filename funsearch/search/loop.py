@@ -68,6 +68,7 @@ class Search:
         self._tasks: set[asyncio.Future[None]] = set()
         self._changed = asyncio.Event()
         self._in_flight = 0  # samples taken up and not yet stored
+        self._paused = False
         self._asked = self.log.samples_asked()
         self._pending: dict[int, Ask] = {}  # by sample: asked for and not yet stored
         self._fingerprint = partial(fingerprint, any_names=self.settings.is_adaptive)
@@ -177,7 +178,10 @@ class Search:
         if limit is not None and not recorded and self.progress.samples + self._in_flight >= limit:
             return None
         if self.schedule is None:
-            if self._in_flight >= self.settings.concurrency + _BACKLOG:
+            # A pause lasts until half has cleared: replies take less CPU in a burst than in a trickle.
+            backlog = _BACKLOG // 2 if self._paused else _BACKLOG
+            self._paused = self._in_flight >= self.settings.concurrency + backlog
+            if self._paused:
                 return None
             if not self._tickets:
                 self._ask()
