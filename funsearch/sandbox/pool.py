@@ -33,16 +33,16 @@ class _Worker:
 
     async def ask(self, briefing: Briefing, job: Job) -> Any:
         if self._process is None:
-            self._start()
+            await self._start()
             if (refusal := await self._exchange(briefing)) is not None:
                 return refusal
         return await self._exchange(job)
 
-    def _start(self) -> None:
-        self._socket, theirs = socket.socketpair()
-        self._socket.setblocking(False)
+    async def _start(self) -> None:
+        ours, theirs = socket.socketpair()
         keys = {os.environ.get(name) for name in ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")} - {""}
         with theirs:
+            self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
             self._process = subprocess.Popen(
                 command("funsearch.sandbox.worker", theirs.fileno(), os.getpid()),
                 env={name: value for name, value in os.environ.items() if value not in keys} | REPEATABLE,
@@ -53,21 +53,19 @@ class _Worker:
             )
 
     async def _exchange(self, request: object) -> Any:
-        loop, data = asyncio.get_running_loop(), bytearray()
-        await loop.sock_sendall(self._socket, codec.encode(pickle.dumps(request)))
-        while len(data) < codec.framed_size(data):
-            chunk = await loop.sock_recv(self._socket, 65536)
-            if not chunk:
-                raise ConnectionResetError
-            data += chunk
-        return codec.decode(data[codec.HEADER.size :])
+        self._writer.write(codec.encode(pickle.dumps(request)))
+        try:
+            (size,) = codec.HEADER.unpack(await self._reader.readexactly(codec.HEADER.size))
+            return codec.decode(await self._reader.readexactly(size))
+        except asyncio.IncompleteReadError:
+            raise ConnectionResetError from None
 
     def stop(self) -> None:
         if self._process is not None:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-            self._socket.close()
+            self._writer.close()
             self._process = None
 
 
