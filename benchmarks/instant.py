@@ -142,8 +142,8 @@ def run(command: Sequence[object], folder: Path, env: Mapping[str, str] | None =
     return Cost(cpu, seconds, (folder / "output").read_text())
 
 
-def evolve(folder: Path, url: str, samples: int, *flags: object) -> list[object]:
+def evolve(folder: Path, url: str, samples: int, *flags: object, spec: str = SPEC) -> list[object]:
     """The command for a search of the trivial task, which is written into `folder`."""
-    (folder / "trivial.py").write_text(SPEC)
+    (folder / "trivial.py").write_text(spec)
     search = ["evolve", "trivial.py", "--base-url", url, "--samples", samples, "--json", *flags]
     return [sys.executable, "-m", "funsearch", *search]

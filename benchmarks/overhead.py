@@ -12,16 +12,17 @@ import asyncio
 import json
 import os
 import sqlite3
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import venv
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import instant
 
@@ -67,8 +68,8 @@ ShinkaEvolveRunner(evolution, LocalJobConfig(), DatabaseConfig(), verbose=False,
 """
 
 
-def funsearch(flags: list[str], folder: Path, url: str, samples: int) -> tuple[float, int]:
-    cost = instant.run(instant.evolve(folder, url, samples, "--workers", 2, *flags), folder)
+def funsearch(spec: str, flags: list[str], folder: Path, url: str, samples: int) -> tuple[float, int]:
+    cost = instant.run(instant.evolve(folder, url, samples, "--workers", 2, *flags, spec=spec), folder)
     with closing(sqlite3.connect(folder / "funsearch.db")) as db:
         sql = "select count(*) from candidates where status = 'ok' and duplicate_of is null"
         return cost.cpu_seconds, db.execute(sql).fetchone()[0]
@@ -118,6 +119,16 @@ def milliseconds(tool: Tool, url: str, samples: int) -> float:
     return (total - start_up) / (many - few) * 1000
 
 
+def compare(turns: Sequence[tuple[str, Tool]], url: str, samples: int, target: int) -> None:
+    costs = defaultdict(list)
+    for name, tool in turns:
+        costs[name].append(milliseconds(tool, url, samples))
+    for name, each in costs.items():
+        line = f"{samples:,} candidates, {name}: {median(each):.2f} ms ({min(each):.2f} to {max(each):.2f})"
+        ratio = f", {median(each) / median(costs['funsearch']):.1f} times ours (target {target})"
+        print(line if name == "funsearch" else line + ratio, flush=True)
+
+
 def fork_floor(count: int = 500) -> float:
     """Milliseconds for a confined fork that does nothing, of a process with NumPy loaded."""
     script = f"""
@@ -157,11 +168,13 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, help="the folder for the peers' virtual environments")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of candidates")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--numpy", action="store_true", help="have funsearch's spec import NumPy")
     parser.add_argument("--strategy", help="funsearch's; by default its default")
     arguments = parser.parse_args()
     if weakness := Layers.detect().warning():
         sys.exit(weakness)
-    ours = partial(funsearch, ["--strategy", arguments.strategy] if arguments.strategy else [])
+    spec = instant.SPEC.replace("import", "import numpy\nimport", arguments.numpy)
+    ours = partial(funsearch, spec, ["--strategy", arguments.strategy] if arguments.strategy else [])
     with instant.endpoint() as (url, _):
         fork, request = fork_floor(), asyncio.run(request_floor(url))
         print(f"floor: {fork + request:.2f} ms (fork {fork:.2f}, request {request:.2f})", flush=True)
@@ -169,19 +182,11 @@ def main() -> None:
             PEERS.items(), (openevolve, shinka), strict=True
         ):
             samples = round(count * arguments.scale)
-            tools: dict[str, Tool] = {"funsearch": ours}
+            # A short run of ours is mostly start-up, whose noise only repetition evens out.
+            turns: list[tuple[str, Tool]] = [("funsearch", ours)] * (1 if samples >= 1000 else 5)
             if arguments.peers:
-                tools[name] = partial(tool, installed(arguments.peers, requirement))
-            rounds = [
-                [milliseconds(each, url, samples) for each in tools.values()] for _ in range(arguments.rounds)
-            ]
-            medians = []
-            for label, costs in zip(tools, zip(*rounds, strict=True), strict=True):
-                medians.append(statistics.median(costs))
-                spread = f"{min(costs):.2f} to {max(costs):.2f}"
-                print(f"{samples:,} candidates, {label}: {medians[-1]:.2f} ms ({spread})")
-            if arguments.peers:
-                print(f"ratio: {medians[1] / medians[0]:.1f} (target {target})", flush=True)
+                turns.append((name, partial(tool, installed(arguments.peers, requirement))))
+            compare(turns * arguments.rounds, url, samples, target)
 
 
 if __name__ == "__main__":
