@@ -63,10 +63,12 @@ class Guest:
             self.answer()
 
     def answer(self) -> None:
-        """Wait for one request, and reply."""
+        """Wait for some requests, and reply to the last or to the first that fails."""
+        name = result = None
         try:
-            name, *arguments = codec.decode(codec.receive(self.fd))
-            answer = codec.encode([None, getattr(self, name)(*arguments)], lenient=self.lenient)
+            for name, *arguments in codec.decode(codec.receive(self.fd)):
+                result = getattr(self, name)(*arguments)
+            answer = codec.encode([None, result], lenient=self.lenient)
         except MemoryError:
             del self.reserve
             self.abort(Status.MEMORY, f"it needed more than the limit of {self.task.limits.memory_mb:,} MB")
@@ -76,7 +78,8 @@ class Guest:
             answer = self._failure(error.status, str(error))
         except BaseException as error:  # whatever a candidate raises is its result
             status = Status.DENIED if isinstance(error, PermissionError) else Status.ERROR
-            answer = self._failure(status, _describe(error), [kind.__name__ for kind in type(error).__mro__])
+            kinds = [kind.__name__ for kind in type(error).__mro__ if name == "call"]
+            answer = self._failure(status, _describe(error), kinds)
         codec.send(self.fd, answer)
 
     def abort(self, status: Status, message: str) -> NoReturn:
@@ -198,7 +201,7 @@ def rehearse(limits: Limits) -> None:
             guest = Guest(Task({}, ("f",), (), limits, None))
             guest.fd = theirs.fileno()
             for request in requests:
-                codec.send(ours.fileno(), codec.encode(request))
+                codec.send(ours.fileno(), codec.encode([request]))
                 guest.answer()
                 failure, why = codec.decode(codec.receive(ours.fileno()))
                 assert failure is None, why

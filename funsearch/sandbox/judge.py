@@ -16,7 +16,7 @@ from funsearch.sandbox.jobs import Job, Target
 from funsearch.sandbox.kernel import Layers, die_with_parent
 from funsearch.sandbox.limits import KEPT_TEXT, MODULES, WALL_PER_CPU, Limits
 from funsearch.sandbox.namespace import seed_everything
-from funsearch.sandbox.process import DIED, ForkServer, GuestProcess, explain_death
+from funsearch.sandbox.process import DIED, ForkServer, GuestProcess
 from funsearch.sandbox.scoring import read, score_episodes, summarize
 from funsearch.sandbox.server import Setup
 from funsearch.sandbox.stateless import is_constant, keeps_no_state
@@ -58,10 +58,9 @@ class Judge:
         constant = not isinstance(instances, Split) and all(map(is_constant, instances))
         if not isinstance(instances, Split):
             self._choose_server(instances if job.shared else None, not constant or b"numpy" in code)
-        guest, loaded = self._server.spawn(self._heartbeat), False
+        guest = self._server.spawn(self._heartbeat)
+        guest.tell("load", code, not job.strict, job.target.memory)
         try:
-            guest.ask("load", code, not job.strict, job.target.memory)
-            loaded = True
             if isinstance(instances, Split):
                 result = self._guarded(guest, lambda: self._episodes(guest, job, instances))
             elif self._stateless and constant and not job.forked:
@@ -77,7 +76,7 @@ class Judge:
             signal.setitimer(signal.ITIMER_PROF, 0)
             ending, seconds = self._server.reap(guest)
         if result.error == DIED:
-            death = explain_death(ending, loaded)
+            death = self._server.explain_death(ending)
             result = Evaluation(death.status, error=str(death))
         seconds += _cpu_seconds() - started
         return dataclasses.replace(result, cpu_seconds=seconds)
@@ -139,6 +138,7 @@ class Judge:
     def _inputs(self, guest: GuestProcess, job: Job, inputs: Inputs) -> Evaluation:
         stand_ins = {name: _stand_in(guest, name) for name in self.spec.functions}
         readings, dice = [], self._may_roll_dice(job.source) or not self.spec.imports <= MODULES
+        begin: Callable[..., Any] = guest.ask if self.spec.values else guest.tell
         for position, value in enumerate(inputs, job.target.skip):
             guest.allow(1)
             self._heartbeat()
@@ -147,7 +147,7 @@ class Judge:
             else:
                 seed_everything(position)
                 # Another seed than the evaluator's, or the candidate could foresee its draws.
-                sent = guest.ask("begin", 2**31 + position if dice else None)
+                sent = begin("begin", 2**31 + position if dice else None)
                 values = {name: sent[name] for name in self.spec.values}  # and no other name that it sends
                 result = self.spec.judge(stand_ins | values)(value)
             readings.append(read(result))

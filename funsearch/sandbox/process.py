@@ -1,6 +1,7 @@
 """The trusted side of the fork server and of a candidate's process."""
 
 import builtins
+import contextlib
 import json
 import os
 import pickle
@@ -19,7 +20,7 @@ import psutil
 from funsearch.core import CandidateFailure, FunsearchError, Status
 from funsearch.sandbox import codec
 from funsearch.sandbox.limits import KEPT_TEXT, WALL_PER_CPU, Limits
-from funsearch.sandbox.server import NOT_CONFINED, Setup
+from funsearch.sandbox.server import NEWS, NOT_CONFINED, Setup
 
 DIED = "the program's process ended without a result"
 # Each worker has one core, and small matrices gain nothing from more threads. The last is JAX's.
@@ -56,6 +57,7 @@ class ForkServer:
             )
         self._control.sendall(codec.encode(pickle.dumps(setup)))
         self._ready = False
+        self._seconds = 0.0  # of all its children so far
 
     def close(self) -> None:
         self._process.kill()  # first, or it would take the closed socket for our death
@@ -63,7 +65,7 @@ class ForkServer:
         self._control.close()
 
     def spawn(self, heartbeat: Callable[[], None]) -> "GuestProcess":
-        if not self._ready and (error := self._receive()):
+        if not self._ready and (error := codec.decode(codec.receive(self._control.fileno()))):
             raise FunsearchError(
                 f"{self.setup.path}: its code fails in the sandbox's empty environment: {error}"
             )
@@ -71,28 +73,37 @@ class ForkServer:
         ours, theirs = socket.socketpair()
         with theirs:
             socket.send_fds(self._control, [b"f"], [theirs.fileno()])
-        return GuestProcess(ours, self._receive(), self.setup.limits, heartbeat)
+        return GuestProcess(ours, self._news()[0], self.setup.limits, heartbeat)
 
     def reap(self, guest: "GuestProcess") -> tuple[int, float]:
         """End the candidate's process. Returns its exit code and CPU seconds."""
         self._control.sendall(b"k")
-        code, seconds = self._receive()
+        ending, total = self._news()
         guest.socket.close()
-        return code, seconds
+        seconds, self._seconds = total - self._seconds, total
+        return os.waitstatus_to_exitcode(ending), seconds
 
-    def _receive(self) -> Any:
-        return codec.decode(codec.receive(self._control.fileno()))
+    def _can_confine(self) -> bool:
+        """Tried without a candidate, which could imitate the failure."""
+        guest = self.spawn(lambda: None)
+        with contextlib.suppress(CandidateFailure):
+            guest.ask("report")
+        return self.reap(guest)[0] != NOT_CONFINED
 
+    def explain_death(self, code: int) -> CandidateFailure:
+        if code == NOT_CONFINED and not self._can_confine():
+            raise FunsearchError("the kernel refused a sandbox layer that it had offered, so nothing was run")
+        if code == -signal.SIGKILL:
+            return CandidateFailure(
+                Status.MEMORY, "the system killed the program, most likely for lack of memory"
+            )
+        how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        return CandidateFailure(Status.ERROR, f"{DIED} ({how})")
 
-def explain_death(code: int, loaded: bool) -> CandidateFailure:
-    if code == NOT_CONFINED and not loaded:
-        raise FunsearchError("the kernel refused a sandbox layer that it had offered, so nothing was run")
-    if code == -signal.SIGKILL:
-        return CandidateFailure(
-            Status.MEMORY, "the system killed the program, most likely for lack of memory"
-        )
-    how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-    return CandidateFailure(Status.ERROR, f"{DIED} ({how})")
+    def _news(self) -> tuple[int, float]:
+        if not (news := self._control.recv(NEWS.size, socket.MSG_WAITALL)):
+            raise EOFError
+        return NEWS.unpack(news)
 
 
 class GuestProcess:
@@ -109,6 +120,7 @@ class GuestProcess:
         self._writable.register(channel, select.POLLOUT)
         self._next_check = time.monotonic() + _POLL_SECONDS
         self._instances = 0
+        self._told: list[list[Any]] = []
         self._cpu_at_start: float | None = None
         self.failure: CandidateFailure | None = None  # stays, even if an evaluator catches it
         self.output = ""
@@ -117,10 +129,15 @@ class GuestProcess:
         """Add the CPU time of this many more instances."""
         self._instances += instances
 
+    def tell(self, *request: Any) -> None:
+        """A request whose answer is not needed. It goes with the next `ask`, which shares its failure."""
+        self._told.append(list(request))
+
     def ask(self, *request: Any) -> Any:
         if self.failure:
             raise self.failure
-        message = codec.encode(list(request))
+        message = codec.encode([*self._told, list(request)])
+        self._told.clear()
         self._polls, self._blocked, self._cpu_at_start = 0, 0, None
         try:
             codec.send(self._fd, message, lambda: self._wait(self._writable))

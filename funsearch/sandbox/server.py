@@ -5,9 +5,11 @@ import gc
 import importlib
 import os
 import pickle
+import resource
 import signal
 import site
 import socket
+import struct
 import sys
 import sysconfig
 import threading
@@ -24,6 +26,8 @@ from funsearch.sandbox.limits import MODULES, Limits
 from funsearch.sandbox.namespace import remove_entropy
 
 NOT_CONFINED = 111  # a candidate's process exits with this before it runs anything
+NEWS = struct.Struct("qd")  # a new child's id; later its wait status, and the CPU seconds of all so far
+_FD = struct.Struct("i")
 _USUAL = ("collections", "dataclasses", "functools", "heapq", "itertools", "math", "typing")
 _REST_OF_NUMPY = ("numpy.ma", "numpy.fft", "numpy.polynomial", "numpy.lib.stride_tricks")
 
@@ -38,9 +42,7 @@ class Setup:
     limits: Limits
     layers: Layers
     numpy: bool  # whether to load it: each fork then costs a fifth more
-    shared: bytes | None = (
-        None  # pickled text, options and inputs, if the evaluator runs here too
-    )
+    shared: bytes | None = None  # pickled text, options and inputs, if the evaluator runs here too
 
 
 def main(fd: int) -> NoReturn:
@@ -60,10 +62,13 @@ def main(fd: int) -> NoReturn:
 
 
 def _serve(control: socket.socket, task: Task, jail: Jail) -> None:
-    # A child pays for each page that it touches, so all that can be done beforehand is done here.
+    # After a fork both sides pay for each page that they touch, so little is left until then.
     server, channel, guest, fork = os.getpid(), control.fileno(), Guest(task), _cheapest_fork()
     gc.freeze()  # or a child's first collection would copy every page
-    while fds := socket.recv_fds(control, 1, 1)[1]:
+    earlier = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    room = socket.CMSG_LEN(_FD.size)
+    while enclosed := control.recvmsg(1, room)[1]:
+        (fd,) = _FD.unpack(enclosed[0][2])
         if (child := fork()) < 0:
             raise OSError("fork failed")
         if child == 0:
@@ -73,15 +78,15 @@ def _serve(control: socket.socket, task: Task, jail: Jail) -> None:
                 die_with_parent(server)
                 jail.enter()
                 status = 1
-                guest.serve(fds[0])
+                guest.serve(fd)
             finally:
                 os._exit(status)
-        os.close(fds[0])
-        control.sendall(codec.encode(child))
-        control.recv(1)  # the worker is done with it
+        os.close(fd)
+        os.write(channel, NEWS.pack(child, 0))
+        os.read(channel, 1)  # the worker is done with it
         os.kill(child, signal.SIGKILL)
-        _, ending, usage = os.wait4(child, 0)
-        control.sendall(codec.encode([os.waitstatus_to_exitcode(ending), usage.ru_utime + usage.ru_stime]))
+        ending, usage = os.waitpid(child, 0)[1], resource.getrusage(resource.RUSAGE_CHILDREN)
+        os.write(channel, NEWS.pack(ending, usage[0] + usage[1] - earlier))
 
 
 def _cheapest_fork() -> Callable[[], int]:

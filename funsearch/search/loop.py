@@ -178,15 +178,18 @@ class Search:
         if limit is not None and not recorded and self.progress.samples + self._in_flight >= limit:
             return None
         if self.schedule is None:
-            # A pause lasts until half has cleared: replies take less CPU in a burst than in a trickle.
-            backlog = _BACKLOG // 2 if self._paused else _BACKLOG
-            self._paused = self._in_flight >= self.settings.concurrency + backlog
-            if self._paused:
+            if self._is_backlogged():
                 return None
             if not self._tickets:
                 self._ask()
         self._in_flight += bool(self._tickets)
         return self._tickets.popleft() if self._tickets else None
+
+    def _is_backlogged(self) -> bool:
+        """A pause lasts until half has cleared: replies take less CPU in a burst than in a trickle."""
+        backlog = _BACKLOG // 2 if self._paused else _BACKLOG
+        self._paused = self._in_flight >= self.settings.concurrency + backlog
+        return self._paused
 
     def _ask_what_is_due(self) -> None:
         while self.schedule and (basis := self.schedule.basis(self._asked + 1)) is not None:
@@ -270,7 +273,8 @@ class Search:
                 self._ask_what_is_due()
             self._in_flight -= 1
             self._check_budgets()
-        self._changed.set()
+        if self.schedule or not self._is_backlogged():
+            self._changed.set()
 
     def _store(self, attempt: Attempt, costs: list[Evaluation]) -> Candidate:
         original, progress = self.evaluator.original(attempt.hash), self.progress
