@@ -9,12 +9,12 @@ from pathlib import Path
 
 from funsearch.core import FunsearchError
 from funsearch.sandbox.kernel import Layers
+from funsearch.sandbox.limits import is_withheld
 from funsearch.spec import forks
 from funsearch.spec.loader import bundled, load_spec
 from funsearch.spec.model import Inputs, Spec
 
 MAX_BYTES, MAX_FILES = 100_000_000, 10_000
-_DATABASES = (".db", ".sqlite", ".sqlite3")
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules")
 
 
@@ -66,10 +66,10 @@ def moved(path: Path, root: Path) -> Path:
 @functools.cache
 def release() -> str:
     """A digest of this package's code: a version number would not tell two checkouts apart."""
-    files = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".c"))
-    return hashlib.sha256(
-        b"".join(path.read_bytes() for path in files if "specs" not in path.parts)
-    ).hexdigest()
+    package = Path(__file__).parents[1]
+    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".c"))
+    code = (path.read_bytes() for path in files if not path.is_relative_to(package / "specs"))
+    return hashlib.sha256(b"".join(code)).hexdigest()
 
 
 def _roots(spec: Spec) -> list[Path]:
@@ -111,11 +111,4 @@ def _below(root: Path) -> Iterator[Path]:
             )
             and not real.is_relative_to(Path(folder, name).resolve())  # a link back up
         ]
-        for name in names:
-            path = Path(folder, name)
-            if (
-                not name.startswith(".")
-                and path.suffix.partition("-")[0] not in _DATABASES
-                and path.is_file()
-            ):
-                yield path
+        yield from filter(Path.is_file, (Path(folder, name) for name in names if not is_withheld(name)))

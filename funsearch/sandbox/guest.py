@@ -4,7 +4,6 @@ import gc
 import marshal
 import mmap
 import os
-import re
 import socket
 import struct
 import sys
@@ -25,6 +24,7 @@ from funsearch.sandbox.limits import (
     RECURSION,
     TICK,
     Limits,
+    cause_of,
 )
 from funsearch.sandbox.namespace import Globals, Output, Tank, is_array, seed_everything, stand_ins
 
@@ -233,5 +233,4 @@ def _describe(error: BaseException) -> str:
     while frames:
         line = frames.tb_lineno if frames.tb_frame.f_code.co_filename == FILENAME else line
         frames = frames.tb_next
-    text = re.sub(r" at 0x[0-9a-f]+", "", str(error)[:KEPT_TEXT])  # addresses differ between runs
-    return f"{f'line {line}: ' if line else ''}{type(error).__name__}: {text}"
+    return f"line {line}: {cause_of(error)}" if line else cause_of(error)

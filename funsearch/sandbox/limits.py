@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from funsearch.core import Status
 
 if TYPE_CHECKING:
     from funsearch.spec.model import Spec
@@ -11,6 +14,7 @@ if TYPE_CHECKING:
 FILENAME = "<program>"
 TICK = "fuel tick"  # no identifier, so that a program cannot name or shadow it by accident
 CHANGES_ARGUMENTS = "the function changes its arguments"
+FAILURES = {str(status): status for status in Status if status is not Status.OK}  # all that it may claim
 
 MODULES = frozenset(
     """__future__ abc array bisect cmath collections contextlib copy dataclasses decimal enum fractions
@@ -39,3 +43,13 @@ class Limits:
         return cls(
             int(spec.run.fuel or fuel), spec.run.cpu_seconds or seconds, int(spec.run.memory_mb or 1024)
         )
+
+
+def is_withheld(name: str) -> bool:
+    """Whether a file beside a spec stays out of reach: hidden ones may hold keys, and databases scores."""
+    return name.startswith(".") or bool(re.search(r"\.(db|sqlite3?)([.-].*)?$", name))
+
+
+def cause_of(error: BaseException) -> str:
+    """Without objects' addresses, which differ between runs."""
+    return f"{type(error).__name__}: {re.sub(r' at 0x[0-9a-f]+', '', str(error)[:KEPT_TEXT])}"

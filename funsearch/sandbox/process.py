@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,7 +19,7 @@ import psutil
 
 from funsearch.core import CandidateFailure, FunsearchError, Status
 from funsearch.sandbox import codec
-from funsearch.sandbox.limits import KEPT_TEXT, WALL_PER_CPU, Limits
+from funsearch.sandbox.limits import FAILURES, KEPT_TEXT, WALL_PER_CPU, Limits
 from funsearch.sandbox.server import NEWS, NOT_CONFINED, Setup
 
 DIED = "the program's process ended without a result"
@@ -41,20 +41,29 @@ def command(module: str, *arguments: int) -> list[str]:
     return [sys.executable, "-P", "-c", start, json.dumps([home, *map(str, sys.path)])]
 
 
+def start_server(
+    module: str, environment: Mapping[str, str], *, new_session: bool = False
+) -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
+    """A process with none of the user's variables, and our end of a socket to it."""
+    loader = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+    ours, theirs = socket.socketpair()
+    with theirs:
+        return ours, subprocess.Popen(
+            command(module, theirs.fileno()),
+            env={**REPEATABLE, **loader, **environment},
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=new_session,
+        )
+
+
 class ForkServer:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self._control, theirs = socket.socketpair()
-        loader = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
-        with theirs:
-            self._process = subprocess.Popen(
-                command("funsearch.sandbox.server", theirs.fileno()),
-                env=REPEATABLE | loader | {"LD_BIND_NOW": "1"},  # or each fork would look symbols up anew
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
+        # Bound lazily, symbols would be looked up anew in each fork.
+        self._control, self._process = start_server("funsearch.sandbox.server", {"LD_BIND_NOW": "1"})
         self._control.sendall(codec.encode(pickle.dumps(setup)))
         self._ready = False
         self._seconds = 0.0  # of all its children so far
@@ -145,7 +154,7 @@ class GuestProcess:
             if status is None:
                 return value
             error, output, kinds = value
-            failure = CandidateFailure(_FAILURES[status], error[:KEPT_TEXT] + "")
+            failure = CandidateFailure(FAILURES[status], error[:KEPT_TEXT] + "")
             self.output, kinds = output[:KEPT_TEXT] + "", [kind + "" for kind in kinds]
         except (EOFError, ConnectionError):
             self.fail(Status.ERROR, DIED)
@@ -183,9 +192,6 @@ class GuestProcess:
             self.fail(Status.TIMEOUT, f"it used more than {limit:g} CPU seconds on one instance")
         if self._blocked > _BLOCKED_POLLS or self._polls * _POLL_SECONDS > max(limit * WALL_PER_CPU, 60):
             self.fail(Status.TIMEOUT, "it stopped making progress")
-
-
-_FAILURES = {str(status): status for status in Status if status is not Status.OK}
 
 
 def _raise_as_builtin(failure: CandidateFailure, kinds: list[str]) -> None:

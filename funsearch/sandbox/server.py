@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 from funsearch.sandbox import codec
 from funsearch.sandbox.guest import Guest, Task, rehearse
 from funsearch.sandbox.kernel import Jail, Layers, die_with_parent
-from funsearch.sandbox.limits import MODULES, Limits
+from funsearch.sandbox.limits import MODULES, Limits, is_withheld
 from funsearch.sandbox.namespace import remove_entropy
 
 NOT_CONFINED = 111  # a candidate's process exits with this before it runs anything
@@ -147,7 +147,5 @@ def _libraries(imports: frozenset[str]) -> Iterator[str]:
 
 
 def _neighbours(spec: Path) -> Iterator[str]:
-    """An evaluator may read the data beside its spec, but not hidden files (`.env`) or databases."""
-    for path in spec.parent.iterdir():
-        if not path.name.startswith(".") and not any(part in path.name for part in (".db", ".sqlite")):
-            yield str(path)
+    """An evaluator may read the data beside its spec."""
+    return (str(path) for path in spec.parent.iterdir() if not is_withheld(path.name))

@@ -7,7 +7,8 @@ import __future__
 
 import ast
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from types import CodeType
 from typing import Any
 
@@ -78,12 +79,21 @@ def _is_main_guard(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and not node.orelse and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
-def compile_candidate(source: str, imports: Collection[str] = ()) -> CodeType:
+@contextmanager
+def refusing_unparsed(source: str) -> Iterator[None]:
     if len(source) > MAX_PROGRAM_CHARS:
         raise CandidateFailure(
             Status.UNPARSED, f"the program is over the limit of {MAX_PROGRAM_CHARS:,} characters"
         )
     try:
+        yield
+    except SyntaxError as error:
+        message = f"line {error.lineno or 1}: SyntaxError: {error.msg}"
+        raise CandidateFailure(Status.UNPARSED, message) from None
+
+
+def compile_candidate(source: str, imports: Collection[str] = ()) -> CodeType:
+    with refusing_unparsed(source):
         tree = parse(source, FILENAME)
         tree.body = [node for node in tree.body if not _is_main_guard(node)]
         policy = _LeanPolicy(MODULES | {name.partition(".")[0] for name in imports})
@@ -93,8 +103,4 @@ def compile_candidate(source: str, imports: Collection[str] = ()) -> CodeType:
         with warnings.catch_warnings(action="ignore"):
             # Annotations stay unevaluated: models often name types that they did not import.
             code: CodeType = compile(tree, FILENAME, "exec", __future__.annotations.compiler_flag, True)
-        return code
-    except SyntaxError as error:
-        raise CandidateFailure(
-            Status.UNPARSED, f"line {error.lineno or 1}: SyntaxError: {error.msg}"
-        ) from None
+    return code

@@ -1,6 +1,6 @@
 """Evaluating OpenEvolve's and ShinkaEvolve's tasks, whose evaluators load the candidate themselves.
 
-worker (judge, verdicts) -> server (server) -> keeper -> first process (confinement) -> evaluator (runner)
+worker (judge, verdicts) -> server (server, watch) -> keeper -> leader (confinement) -> evaluator (runner)
 """
 
 from __future__ import annotations

@@ -101,9 +101,7 @@ def enter_namespaces(scratch: Path) -> None:
     size = f"size={SCRATCH_MB}m,nr_inodes={SCRATCH_FILES},mode=700".encode()
     checked(libc.mount, b"tmpfs", bytes(scratch), b"tmpfs", 0, size)
     (scratch / "shm").mkdir()
-    if Path("/dev/shm").is_dir() and not scratch.is_relative_to(
-        "/dev/shm"
-    ):  # where process pools keep their locks
+    if Path("/dev/shm").is_dir() and not scratch.is_relative_to("/dev/shm"):  # process pools lock there
         checked(libc.mount, bytes(scratch / "shm"), b"/dev/shm", None, _BIND, None)
 
 

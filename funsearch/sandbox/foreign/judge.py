@@ -3,21 +3,20 @@
 import dataclasses
 import os
 import pickle
-import socket
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from funsearch.core import MAX_PROGRAM_CHARS, Evaluation, FunsearchError, Status
+from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Status
 from funsearch.sandbox import codec
 from funsearch.sandbox.foreign.server import Setup
 from funsearch.sandbox.foreign.verdicts import read_messages, verdict
 from funsearch.sandbox.jobs import Job
 from funsearch.sandbox.kernel import Layers
 from funsearch.sandbox.limits import KEPT_TEXT
-from funsearch.sandbox.process import REPEATABLE, command
+from funsearch.sandbox.process import start_server
+from funsearch.sandbox.static import refusing_unparsed
 from funsearch.spec.foreign import imported
 from funsearch.spec.model import ForeignTask
 from funsearch.spec.source import parse
@@ -29,26 +28,13 @@ _USUAL = ("argparse", "concurrent.futures.thread", "numpy.random", "pkgutil", "s
 class TaskJudge:
     def __init__(self, task: ForeignTask, seed: str, layers: Layers, *, namespaces: bool = True) -> None:
         self._task = task
-        self._control, theirs = socket.socketpair()
-        environment = REPEATABLE | {
-            name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ
-        }
-        environment |= {
+        environment = {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
             "LANG": "C.UTF-8",
             "MPLBACKEND": "Agg",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        with theirs:
-            self._server = subprocess.Popen(
-                command("funsearch.sandbox.foreign.server", theirs.fileno()),
-                env=environment,
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+        self._control, self._server = start_server(Setup.__module__, environment, new_session=True)
         heavy = [
             name
             for text in (task.code, seed)
@@ -70,15 +56,12 @@ class TaskJudge:
         self._server.wait()
 
     def evaluate(self, job: Job) -> Evaluation:
-        if len(job.source) > MAX_PROGRAM_CHARS:
-            return Evaluation(
-                Status.UNPARSED, error=f"the program is over the limit of {MAX_PROGRAM_CHARS:,} characters"
-            )
         try:
-            if self._task.program.suffix == ".py":
-                parse(job.source)
-        except SyntaxError as error:
-            return Evaluation(Status.UNPARSED, error=f"line {error.lineno or 1}: SyntaxError: {error.msg}")
+            with refusing_unparsed(job.source):
+                if self._task.program.suffix == ".py":
+                    parse(job.source)
+        except CandidateFailure as failure:
+            return Evaluation(failure.status, error=str(failure))
         breach, reports, printed, seconds = self._ask([job.source, job.evaluator_seconds])
         output = printed.decode(errors="replace")[:KEPT_TEXT]
         if breach:

@@ -7,7 +7,6 @@ import importlib.util
 import json
 import numbers
 import os
-import re
 import runpy
 import sys
 import tempfile
@@ -19,7 +18,7 @@ from typing import Any
 from funsearch.core import Status
 from funsearch.sandbox.foreign.scratch import Scratch
 from funsearch.sandbox.foreign.verdicts import MAX_REPORT_BYTES, stage_score
-from funsearch.sandbox.limits import KEPT_TEXT
+from funsearch.sandbox.limits import KEPT_TEXT, cause_of
 
 _DEEPEST = 5
 
@@ -127,9 +126,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
             return float("inf")
     if isinstance(value, list | tuple) and all(isinstance(each, str) for each in value):
         value = "\n".join(value)
-    return (value[:KEPT_TEXT].decode(errors="replace") if isinstance(value, bytes) else str(value))[
-        :KEPT_TEXT
-    ]
+    return value[:KEPT_TEXT].decode(errors="replace") if isinstance(value, bytes) else str(value)[:KEPT_TEXT]
 
 
 def _status(error: BaseException) -> Status:
@@ -144,7 +141,7 @@ def _describe(error: BaseException, scratch: Scratch, evaluator: Path) -> str:
     if isinstance(error, _NoMetrics):
         return str(error)
     lines = {frame.filename: frame.lineno for frame in traceback.extract_tb(error.__traceback__)}
-    cause = f"{type(error).__name__}: {re.sub(r' at 0x[0-9a-f]+', '', str(error)[:KEPT_TEXT])}"
+    cause = cause_of(error)
     if line := lines.get(str(scratch.program)):
         return f"line {line}: {cause}"
     line = lines.get(str(evaluator))

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from funsearch.sandbox.limits import is_withheld
 from funsearch.spec.model import ForeignTask
 
 _COPIED_FILES, _COPIED_BYTES = 200, 256_000  # smaller files are copies, which an evaluator may overwrite
 _KEY = re.compile(rb"(?im)^([ \t-]*\w*api_key[ \t]*:).*$")
-_DATABASE = re.compile(r"\.(db|sqlite3?)([.-].*)?$")
 _SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /etc/ld.so.cache /etc/alternatives /etc/fonts /etc/localtime
     /etc/mime.types /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu"""
 _SUPPLIED = {
@@ -76,7 +76,7 @@ def _entries(task: ForeignTask) -> Iterator[Path]:
         for path in sorted(folder.iterdir()):
             if holds_task(path):
                 folders += [path] * (path not in folders)
-            elif not (path.name.startswith(".") or _DATABASE.search(path.name)):
+            elif not is_withheld(path.name):
                 yield path
     yield from (path for path in task.readable if not holds_task(path))
 

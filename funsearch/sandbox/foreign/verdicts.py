@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from funsearch.core import CandidateFailure, Evaluation, Status
-from funsearch.sandbox.limits import KEPT_TEXT
+from funsearch.sandbox.limits import FAILURES, KEPT_TEXT
 from funsearch.spec.model import PRIVATE, ForeignTask
 
 MAX_REPORT_BYTES = 4_000_000
@@ -21,7 +21,6 @@ _CAUSES = {
     Status.MEMORY: r"MemoryError|Unable to allocate",
     Status.TIMEOUT: r"(?i)\btimed out\b|^timeout\b|TimeoutError|TimeoutExpired",
 }
-_FAILURES = {str(status): status for status in Status if status is not Status.OK}
 Message = Mapping[str, Any]
 
 
@@ -132,7 +131,7 @@ def _raise_failure(messages: Sequence[Message]) -> None:
     for message in messages:
         if "status" in message:
             raise CandidateFailure(
-                _FAILURES.get(str(message["status"]), Status.ERROR), str(message.get("error"))
+                FAILURES.get(str(message["status"]), Status.ERROR), str(message.get("error"))
             )
 
 
