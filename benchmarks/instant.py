@@ -15,7 +15,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,13 +26,18 @@ MODEL = "instant"
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def program(value: float) -> str:
+def program(value: float, branches: int = 0) -> str:
+    """Six lines, and two more for each branch."""
+    more = "".join(
+        f"    if abs(total - {n}) < min(share, 0.{n + 1}):\n        total = max(total, share) / 2\n"
+        for n in range(branches)
+    )
     return f'''def guess():
     """A number between 0 and 1."""
     total = 0.0
     for share in (0.5, 0.25, 0.25):
         total += share * {value!r}
-    return total
+{more}    return total
 '''
 
 
@@ -51,8 +56,8 @@ def evaluate(_):
 
 
 class _Server(asyncio.Protocol):
-    def __init__(self, dice: random.Random, latency: float, times: Any) -> None:
-        self.dice, self.latency, self.times, self.received = dice, latency, times, b""
+    def __init__(self, write: Callable[[], str], latency: float, times: Any) -> None:
+        self.write, self.latency, self.times, self.received = write, latency, times, b""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.Transport)
@@ -69,7 +74,7 @@ class _Server(asyncio.Protocol):
             self.send({"data": [{"id": MODEL}]})
             return
         self.times.put(time.monotonic()) if self.latency else None
-        message = {"role": "assistant", "content": f"```python\n{program(self.dice.random())}```"}
+        message = {"role": "assistant", "content": f"```python\n{self.write()}```"}
         reply = {
             **{"id": "0", "object": "chat.completion", "created": 0, "model": MODEL},
             "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
@@ -83,21 +88,25 @@ class _Server(asyncio.Protocol):
         self.transport.write((head + body).encode())
 
 
-def _serve(listener: socket.socket, latency: float, times: Any) -> None:
+def _serve(listener: socket.socket, latency: float, branches: int, times: Any) -> None:
+    def answerer() -> _Server:
+        return _Server(lambda: program(random.random(), branches), latency, times)
+
     async def serve() -> None:
-        loop, dice = asyncio.get_running_loop(), random.Random()
-        await (await loop.create_server(lambda: _Server(dice, latency, times), sock=listener)).serve_forever()
+        await (await asyncio.get_running_loop().create_server(answerer, sock=listener)).serve_forever()
 
     asyncio.run(serve())
 
 
 @contextlib.contextmanager
-def endpoint(latency: float = 0.0) -> Iterator[tuple[str, list[float]]]:
+def endpoint(latency: float = 0.0, branches: int = 0) -> Iterator[tuple[str, list[float]]]:
     """Its URL, and a list that in the end holds when each request arrived, if there is latency."""
     times: Any = multiprocessing.Queue()
     arrivals: list[float] = []
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
-        server = multiprocessing.Process(target=_serve, args=(listener, latency, times), daemon=True)
+        server = multiprocessing.Process(
+            target=_serve, args=(listener, latency, branches, times), daemon=True
+        )
         server.start()
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1", arrivals
@@ -120,7 +129,8 @@ def start(
 ) -> "subprocess.Popen[bytes]":
     """Start a command whose orphans come to us, without the user's endpoints and keys."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    own = {name: os.environ[name] for name in ("PATH", "HOME", "LANG", "PYTHONPATH") if name in os.environ}
+    kept = ("PATH", "HOME", "LANG", "PYTHONPATH")
+    own = {name: value for name, value in os.environ.items() if name in kept or name.startswith("RAY_")}
     with (folder / "output").open("wb") as output, (folder / "errors").open("wb") as errors:
         return subprocess.Popen(
             list(map(str, command)), cwd=folder, env=own | dict(env or {}), stdout=output, stderr=errors

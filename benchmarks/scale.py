@@ -1,7 +1,7 @@
-"""Whether a long run stays cheap, and whether a slow endpoint is kept busy. The endpoint is no model.
+"""Whether a long run stays cheap, a slow endpoint is kept busy, and how fast the coordinator can go.
 
-The cost at the end of a long run is measured while a short run goes on beside it, so that both meet the
-same machine.
+The endpoint is no model. The cost at the end of a long run is measured while a short run goes on beside it,
+so that both meet the same machine.
 """
 
 import argparse
@@ -20,6 +20,7 @@ import psutil
 
 EARLY, WINDOW = 1000, 1500  # the cost "at n" is that of the WINDOW candidates around the nth
 LATENCY, IN_FLIGHT = 1.0, 64
+PARTS = ("busy", "ceiling", "growth", "resume")
 
 
 @dataclass(frozen=True)
@@ -116,19 +117,41 @@ def busy(home: Path, flags: Sequence[object], rounds: int = 20) -> None:
     print(f"endpoint busy, at {LATENCY:g} s and {IN_FLIGHT} in flight: {share:.1%} (target 95%)", flush=True)
 
 
+def ceiling(home: Path, flags: Sequence[object]) -> None:
+    """The coordinator is one process, which more workers do not relieve."""
+    for branches in (0, 20):
+        with instant.endpoint(branches=branches) as (url, _):
+            run, readings = Run(home / f"ceiling{branches}", url, 10**9, flags), []
+            for count in (WINDOW // 5, WINDOW // 5 + WINDOW):
+                while run.candidates() < count:
+                    time.sleep(0.2)
+                readings.append(run.read())
+            run.stop()
+        first, last = readings
+        seconds = (last.coordinator - first.coordinator) / (last.candidates - first.candidates)
+        size = f"{len(instant.program(0.0, branches)):,} characters"
+        print(
+            f"coordinator, programs of {size}: {seconds * 1000:.2f} ms, or {1 / seconds:.0f} a second",
+            flush=True,
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="busy|growth|resume", help="by default all three")
+    parser.add_argument("parts", nargs="*", metavar="|".join(PARTS), help="by default all")
     parser.add_argument("--samples", type=int, default=100_000, help="of the long run")
     parser.add_argument("--strategy", help="by default the default")
     parser.add_argument("--keep", type=Path, help="an empty folder for the runs; `resume` alone needs it")
+    parser.add_argument("--ray", metavar="ADDRESS", help="a cluster to evaluate on, for `ceiling`")
     arguments = parser.parse_args()
-    parts = arguments.parts or ["busy", "growth", "resume"]
+    parts = arguments.parts or PARTS
     flags = ["--workers", 2, *(["--strategy", arguments.strategy] if arguments.strategy else [])]
     with tempfile.TemporaryDirectory() as scratch, instant.endpoint() as (url, _):
         home = arguments.keep or Path(scratch)
         if "busy" in parts:
             busy(Path(scratch), flags)
+        if "ceiling" in parts:
+            ceiling(Path(scratch), [*flags, *(["--ray", arguments.ray] if arguments.ray else [])])
         if "growth" in parts:
             growth(home, url, arguments.samples, flags)
         if "resume" in parts:
