@@ -9,19 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count
 
-from funsearch.core import CandidateFailure, Status
 from funsearch.samplers import syntax
+from funsearch.samplers.refusals import unparsed
 from funsearch.samplers.statements import Statement, find_statements
-from funsearch.spec.source import shared_tree
+from funsearch.spec.source import shared_tree, text_of
 
 MAX_STATEMENTS = 500  # at the top level
 
 _FRAMEWORK = re.compile(r"(?:funsearch\.\w+|evolve|run)\b")
 _CONSOLE = frozenset({"print", "pprint", "input", "exit", "quit"})
-
-
-def unparsed(cause: str) -> CandidateFailure:
-    return CandidateFailure(Status.UNPARSED, cause)
 
 
 def version_of(name: str, function: str) -> int | None:
@@ -82,7 +78,7 @@ def _root(node: ast.expr) -> ast.expr:
 def _part(statement: Statement, source: int) -> _Part:
     nodes = statement.nodes
     decorators = nodes[0].decorator_list if nodes and isinstance(nodes[0], syntax.Definition) else []
-    marks = [decorator for decorator in decorators if _FRAMEWORK.match(ast.unparse(decorator))]
+    marks = [decorator for decorator in decorators if _FRAMEWORK.match(text_of(decorator))]
     lines = statement.code.split("\n")
     for mark in reversed(marks):
         del lines[mark.lineno - 1 : mark.end_lineno]

@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 
 from funsearch.samplers import syntax
-from funsearch.samplers.assembly import MAX_STATEMENTS, unparsed, version_of
+from funsearch.samplers.assembly import MAX_STATEMENTS, version_of
+from funsearch.samplers.refusals import unparsed
 from funsearch.samplers.statements import find_statements
 from funsearch.spec.model import Spec
 from funsearch.spec.outline import Statement, outline
 from funsearch.spec.regions import Span, splice, without_markers
-from funsearch.spec.source import parse
+from funsearch.spec.source import parse, text_of
 
 _NO_CODE = "the reply holds no code"
 
@@ -125,8 +126,8 @@ def _placed(
     tops: Sequence[Statement],
 ) -> list[list[Statement]]:
     """What the reply adds goes ahead of the next thing that it replaces, and its imports ahead of all."""
-    present = {ast.unparse(each.node) for each in tops if each.is_import or not _defines(each)}
-    new = [each for each in new if len(each.nodes) > 1 or ast.unparse(each.node) not in present]
+    present = {text_of(each.node) for each in tops if each.is_import or not _defines(each)} - {""}
+    new = [each for each in new if len(each.nodes) > 1 or text_of(each.node) not in present]
     homes = {name: each for block in reversed(blocks) for each in reversed(block) for name in _defines(each)}
     arrivals: dict[Statement | None, list[Statement]] = {}
     home = next(

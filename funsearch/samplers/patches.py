@@ -2,15 +2,13 @@
 
 import re
 import textwrap
-import warnings
 
-from funsearch.core import MAX_PROGRAM_CHARS, Ask
+from funsearch.core import Ask
 from funsearch.samplers import syntax
-from funsearch.samplers.assembly import unparsed
+from funsearch.samplers.refusals import check_compiles, check_length, unparsed
 from funsearch.samplers.whole import fenced, results, task_text
 from funsearch.spec.model import Spec
 from funsearch.spec.regions import confine, editable
-from funsearch.spec.source import parse
 
 MAX_PATCHES = 50
 
@@ -84,8 +82,7 @@ def apply_patches(spec: Spec, parent: str, patches: list[Patch]) -> str:
     source = parent
     for search, replacement in patches:
         source = _apply(spec, source, search, replacement)
-        if len(source) > MAX_PROGRAM_CHARS:
-            raise unparsed(f"the program is longer than {MAX_PROGRAM_CHARS:,} characters")
+        check_length(source)
     source = confine(spec, parent, source)
     if spec.is_python:
         _check(spec, source)
@@ -151,12 +148,7 @@ def _shifted(text: str, old: str, new: str) -> str:
 
 
 def _check(spec: Spec, source: str) -> None:
-    try:
-        tree = parse(source)
-        with warnings.catch_warnings(action="ignore"):
-            compile(tree, "<reply>", "exec", dont_inherit=True)
-    except (SyntaxError, RecursionError) as error:
-        raise unparsed(f"the edited program does not compile: {error}") from None
+    check_compiles(source, "the edited program")
     for name in spec.functions:
         try:
             syntax.find_function(source, name)

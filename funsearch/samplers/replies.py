@@ -2,15 +2,14 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from funsearch.core import MAX_PROGRAM_CHARS, Reply
 from funsearch.samplers import syntax
-from funsearch.samplers.assembly import assemble, unparsed, version_of
+from funsearch.samplers.assembly import assemble, version_of
+from funsearch.samplers.refusals import check_compiles, check_length, unparsed
 from funsearch.samplers.statements import Statement, find_statements
-from funsearch.spec.source import shared_tree
 
 MAX_REPLY_CHARS = 1_000_000  # with its thinking
 MAX_ANSWER_CHARS = 2 * MAX_PROGRAM_CHARS  # without
@@ -231,8 +230,7 @@ def _has_returned(statement: Statement, text: str) -> bool:
 
 
 def _finished(source: str, function: str) -> str:
-    if len(source) > MAX_PROGRAM_CHARS:
-        raise unparsed(f"the program is longer than {MAX_PROGRAM_CHARS:,} characters")
+    check_length(source)
     docstring = ast.get_docstring(syntax.find_function(source, function)) or ""
     boilerplate = re.match(
         rf"(?i)(?:an? )?improved version of `*{re.escape(function)}\w*`*[.:,]?\s*", docstring
@@ -240,10 +238,5 @@ def _finished(source: str, function: str) -> str:
     if boilerplate:
         rest = docstring[boilerplate.end() :]
         source = syntax.with_docstring(source, function, rest[:1].upper() + rest[1:])
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            compile(shared_tree(source), "<reply>", "exec", dont_inherit=True)  # finds a stray `break`
-    except (SyntaxError, RecursionError) as error:
-        raise unparsed(f"the program does not compile: {error}") from None
+    check_compiles(source)
     return source

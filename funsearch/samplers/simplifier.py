@@ -3,7 +3,6 @@
 import ast
 import re
 import textwrap
-import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from itertools import accumulate
@@ -13,7 +12,7 @@ from funsearch.core import Ask, Evaluation, Reply
 from funsearch.samplers import syntax
 from funsearch.spec.model import Spec
 from funsearch.spec.regions import editable
-from funsearch.spec.source import children, parse, shared_tree
+from funsearch.spec.source import children, compiled, is_bare_constant, parse, shared_tree
 
 _LOOKS = 10  # cuts that may be read for each evaluation allowed: most that break a program show it unrun
 
@@ -69,9 +68,8 @@ class Simplifier:
     def _may_work(self, source: str, shorter: str) -> bool:
         """It compiles, and still defines what the spec or the rest of it reads."""
         try:
-            with warnings.catch_warnings(action="ignore"):
-                compile(tree := parse(shorter), "<program>", "exec", dont_inherit=True)
-        except (SyntaxError, RecursionError):
+            compiled(tree := parse(shorter))
+        except SyntaxError:
             return False
         read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         lost = _bound(shared_tree(source)) - _bound(tree)
@@ -119,7 +117,7 @@ def _operands(node: ast.AST) -> list[ast.expr]:
 def _statement_cuts(text: "_Text", body: list[ast.stmt], may_vanish: bool) -> Iterator[_Cut]:
     """Drop a statement, all that follow it, or an `else`; or put one of its branches in its place."""
     for index, node in enumerate(body):
-        if not (own := text.lines(node, node)) or ast.dump(node).startswith("Expr(value=Constant"):
+        if not (own := text.lines(node, node)) or is_bare_constant(node):
             continue
         if len(body) > 1 or text.source[own[0] :].lstrip().startswith("elif"):
             yield *own, ""

@@ -2,18 +2,16 @@
 
 import re
 import textwrap
-import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 
-from funsearch.core import MAX_PROGRAM_CHARS, Ask, Candidate, CandidateFailure, Reply
-from funsearch.samplers.assembly import unparsed
+from funsearch.core import Ask, Candidate, CandidateFailure, Reply
 from funsearch.samplers.endpoint import Mode
 from funsearch.samplers.merging import merge
+from funsearch.samplers.refusals import check_compiles, check_length, unparsed
 from funsearch.samplers.replies import answer_text
 from funsearch.spec.model import PRIVATE, Spec
 from funsearch.spec.regions import MARKER, Span, confine, marked_blocks, splice, without_markers
-from funsearch.spec.source import parse
 
 STOP = "\n```"  # ends a raw completion
 
@@ -202,12 +200,7 @@ def _body_for(parent: str, span: Span, code: str) -> str:
 
 
 def _checked(spec: Spec, source: str) -> str:
-    if len(source) > MAX_PROGRAM_CHARS:
-        raise unparsed(f"the program is longer than {MAX_PROGRAM_CHARS:,} characters")
-    try:
-        if spec.is_python:
-            with warnings.catch_warnings(action="ignore"):
-                compile(parse(source), "<reply>", "exec", dont_inherit=True)
-    except (SyntaxError, RecursionError) as error:
-        raise unparsed(f"the program does not compile: {error}") from None
+    check_length(source)
+    if spec.is_python:
+        check_compiles(source)
     return source

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from funsearch.core import FunsearchError
-from funsearch.spec.source import parse, read_bytes, read_source
+from funsearch.spec.source import parse, read_bytes, read_source, text_of
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_ARGUMENT_CHARS = 100_000
@@ -198,7 +198,7 @@ def _text(node: ast.expr, bound: dict[str, ast.expr]) -> str:
             return "".join(_text(part, bound) for part in parts)
         case ast.FormattedValue(inner):
             constant = bound.get(getattr(inner, "id", ""))
-            return str(constant.value) if isinstance(constant, ast.Constant) else f"{{{ast.unparse(inner)}}}"
+            return str(constant.value) if isinstance(constant, ast.Constant) else f"{{{text_of(inner)}}}"
         case ast.Call(ast.Attribute(inner, "strip"), []) | ast.Call(
             ast.Attribute(attr="dedent") | ast.Name("dedent"), [inner]
         ):

@@ -23,7 +23,7 @@ from funsearch.spec.model import Inputs, Spec, compile_statements
 from funsearch.spec.outline import Statement, join, outline, providers, users
 from funsearch.spec.program import Program, entry_first, find_program
 from funsearch.spec.regions import fixed_text, without_markers
-from funsearch.spec.source import parse, read_source
+from funsearch.spec.source import is_bare_constant, parse, read_source, text_of
 
 _FIRST_SEEDS = {"train": 0, "heldout": 1_000_000, "validation": 2_000_000, "ood": 3_000_000}
 _SYSTEM_PROMPT = re.compile(
@@ -146,7 +146,7 @@ def _prelude(
         later = {*users(statements, changing), *(each for each in program.statements if not each.is_import)}
     else:
         later = {each for each in dependents if not isinstance(each.node, ast.FunctionDef | ast.ClassDef)}
-    return [each for each in visible if each not in later and not _is_text(each)]
+    return [each for each in visible if each not in later and not is_bare_constant(each.node)]
 
 
 def _as_shown_in(path: Path, spec: Spec) -> Spec:
@@ -220,10 +220,6 @@ def _name(statement: Statement) -> str:
     return statement.node.name
 
 
-def _is_text(statement: Statement) -> bool:
-    return isinstance(statement.node, ast.Expr) and isinstance(statement.node.value, ast.Constant)
-
-
 def _reruns(statement: Statement, dependents: Sequence[Statement]) -> bool:
     is_future = getattr(statement.node, "module", None) == "__future__"
     return is_future or (statement in dependents and not statement.is_main_guard)
@@ -276,7 +272,7 @@ def _execute(text: str, path: Path, declared: Declarations) -> dict[str, Any]:
 
 
 def _digest(text: str, options: Mapping[str, str], program: Program) -> str:
-    parts = [ast.unparse(parse(text)), *neighbours.sources(), repr(sorted(options.items()))]
+    parts = [text_of(parse(text)) or text, *neighbours.sources(), repr(sorted(options.items()))]
     if program.is_marked:  # markers are comments, yet they decide what a candidate is
         parts.append(fixed_text(program.seed))
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]

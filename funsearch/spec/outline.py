@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from funsearch.spec.source import parse
+from funsearch.spec.source import parse, text_of
 
 ROLES = ("run", "evolve")
 
@@ -32,7 +32,7 @@ class Statement:
     @property
     def is_main_guard(self) -> bool:
         test = self.node.test if isinstance(self.node, ast.If) else None
-        return isinstance(test, ast.Compare) and "'__main__'" in ast.unparse(test) and "__name__" in self.uses
+        return isinstance(test, ast.Compare) and "'__main__'" in text_of(test) and "__name__" in self.uses
 
     @property
     def imports(self) -> set[str]:
@@ -51,7 +51,7 @@ def outline(text: str, filename: str = "<program>") -> list[Statement]:
         roles, split_names = [], set()
         for decorator in list(decorators := getattr(nodes[0], "decorator_list", [])):
             called = decorator.func if isinstance(decorator, ast.Call) else decorator
-            if role := spellings.get(ast.unparse(called)):
+            if role := spellings.get(text_of(called)):
                 roles.append(role)
                 for keyword in getattr(decorator, "keywords", ()):
                     inside = ast.walk(keyword) if keyword.arg == "splits" else ()

@@ -5,6 +5,7 @@ import warnings
 from functools import lru_cache
 from importlib.util import decode_source
 from pathlib import Path
+from types import CodeType
 from typing import TypeVar
 
 from funsearch.core import FunsearchError, UsageError
@@ -55,6 +56,24 @@ def parse(text: str, filename: str = "<program>") -> ast.Module:
     raise SyntaxError(too_deep, (filename, getattr(level[0], "lineno", 1), 1, None))
 
 
+def compiled(tree: ast.Module, filename: str = "<program>", flags: int = 0) -> CodeType:
+    """The tree's code. Every refusal is a `SyntaxError`: a stray `break`, or `None` in other letters."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            code: CodeType = compile(tree, filename, "exec", flags, dont_inherit=True)
+    except (ValueError, RecursionError) as error:
+        raise SyntaxError(str(error)) from None
+    return code
+
+
+def text_of(node: ast.AST) -> str:
+    """As `ast.unparse`, but empty where that fails: on huge integers, and in Python 3.11 some f-strings."""
+    try:
+        return ast.unparse(node)
+    except (ValueError, RecursionError):
+        return ""
+
+
 def children(node: ast.AST) -> list[ast.AST]:
     """A faster `ast.iter_child_nodes`, which leaves out the contexts of names."""
     found: list[ast.AST] = []
@@ -75,14 +94,15 @@ def shared_tree(text: str) -> ast.Module:
 _remembered = lru_cache(maxsize=32)(parse)
 
 
+def is_bare_constant(node: ast.AST) -> bool:
+    """Whether it is a docstring, or another constant that stands alone."""
+    return type(node) is ast.Expr and type(node.value) is ast.Constant
+
+
 def bare(node: Node) -> Node:
-    """A copy without docstrings and other constants that stand alone. It shares the expressions."""
+    """A copy without bare constants. It shares the expressions."""
     blocks = {
-        name: [
-            bare(n)
-            for n in getattr(node, name)
-            if not (type(n) is ast.Expr and type(n.value) is ast.Constant)
-        ]
+        name: [bare(n) for n in getattr(node, name) if not is_bare_constant(n)]
         for name in _BLOCKS.intersection(node._fields)
     }
     return type(node)(**vars(node) | blocks) if blocks else node

@@ -28,7 +28,7 @@ from funsearch.samplers.mutator._trees import (
     walk,
 )
 from funsearch.spec.blocks import Blocks, is_gap, parse_block
-from funsearch.spec.source import parse
+from funsearch.spec.source import parse, text_of
 
 _ATTEMPTS = 60
 _NODES = 5  # in a typical block
@@ -80,7 +80,7 @@ class Breeder:
         self._signature = self._main(start).args
         # The last resort, where the seed has nothing to work on, as in `pass`.
         self._main(start).body[has_docstring(self._main(start).body) :] = [ast.Return(ast.Constant(0))]
-        self._blank = _unparse(start)
+        self._blank = _unparse(start) if text_of(start) else seed
 
     def breed(self, parents: Sequence[str], seed: int, cross: bool = False) -> str:
         """A child of the last (best) parent. The others give material for crossover; `cross` forces it.
@@ -199,8 +199,8 @@ class Breeder:
         drop_unused(module, self._function, self._used_ahead)
 
     def _read_traits(self, source: str) -> _Traits | None:
-        """None for a program that is nested too deeply to walk, or whose function is not a plain `def`."""
-        with suppress(RecursionError, SyntaxError):
+        """None for a program that cannot be walked and written back, or whose function is no plain `def`."""
+        with suppress(RecursionError, SyntaxError, ValueError):
             module = ast.parse(source)
             if any(function.name == self._function for function in _functions(module)):
                 self._tidy(module, is_framed=self._match_frame(self._main(module)) is not None)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from funsearch.samplers.mutator._scope import Interface, Kind, arguments
+from funsearch.samplers.syntax import find_function
 from funsearch.spec.model import Spec
 from funsearch.spec.source import parse
 
@@ -13,10 +14,7 @@ _MAX_READINGS = 64  # a longer observation is read through one block with an ind
 
 
 def describe(spec: Spec) -> Interface:
-    imports = (node for node in parse(spec.prelude).body if isinstance(node, ast.Import))
-    numpy = next((a.asname or a.name for node in imports for a in node.names if a.name == "numpy"), "")
-    function = parse(spec.seed).body[-1]
-    assert isinstance(function, ast.FunctionDef)
+    numpy, function = numpy_alias(parse(spec.prelude)), find_function(spec.seed, spec.function)
     if not (spec.is_policy and arguments(function)):
         return Interface(_kinds_of_inputs(spec, function), numpy=numpy)
     observation, kinds = arguments(function)[0], dict.fromkeys(arguments(function), Kind.OTHER)
@@ -31,6 +29,12 @@ def describe(spec: Spec) -> Interface:
         return Interface(kinds, {observation: readings}, _actions(env.single_action_space), numpy)
     finally:
         env.close()
+
+
+def numpy_alias(module: ast.Module) -> str:
+    """The name under which it imports NumPy, if it does."""
+    imports = (node for node in module.body if isinstance(node, ast.Import))
+    return next((a.asname or a.name for node in imports for a in node.names if a.name == "numpy"), "")
 
 
 def _kinds_of_inputs(spec: Spec, function: ast.FunctionDef) -> dict[str, Kind]:

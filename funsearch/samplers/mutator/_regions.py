@@ -7,19 +7,19 @@ import warnings
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, groupby
 from random import Random
 
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError
 from funsearch.samplers.mutator._breeder import Breeder
-from funsearch.samplers.mutator._interface import describe
+from funsearch.samplers.mutator._interface import describe, numpy_alias
 from funsearch.samplers.mutator._scope import Interface
 from funsearch.samplers.mutator._trees import has_docstring, rounded
 from funsearch.spec.model import Spec
 from funsearch.spec.regions import MARKER, Span, editable
-from funsearch.spec.source import canonical, parse
+from funsearch.spec.source import canonical, parse, text_of
 
 _ATTEMPTS = 30
 _NUMBERS = 0.3  # the share of children that differ in one number, where there is code to change too
@@ -49,10 +49,8 @@ class RegionBreeder:
         self._breeder = lru_cache(maxsize=64)(self._make_breeder)
         self._originals = {piece.name: piece.function for piece in self._pieces(spec.seed)}
         seed = _parsed(spec.seed) if spec.is_python else None
-        self._imports = [node for node in (seed.body if seed else ()) if isinstance(node, ast.Import)]
-        first = [node for node in (seed.body if seed else ()) if getattr(node, "name", None) == spec.function]
-        is_described = spec.functions and first
-        self._interface = describe(replace(spec, seed=ast.unparse(first[-1]))) if is_described else None
+        self._numpy = numpy_alias(seed) if seed else ""
+        self._interface = describe(spec) if spec.functions else None
 
     def breed(self, parents: Sequence[str], seed: int, cross: bool = False) -> str:
         """A child of the last parent, or else of the seed. The other parents give material for crossover."""
@@ -88,17 +86,16 @@ class RegionBreeder:
         tree = _parsed(source) if self._spec.is_python else None
         tops = tree.body if tree else []
         methods = [node for top in tops if isinstance(top, ast.ClassDef) for node in top.body]
-        functions = [node for node in [*tops, *methods] if isinstance(node, ast.FunctionDef)]
+        functions = [
+            node for node in [*tops, *methods] if isinstance(node, ast.FunctionDef) and text_of(node)
+        ]
         starts = [0, *accumulate(len(line) + 1 for line in source.split("\n"))]
         spans = editable(self._spec, source)
         return [piece for function in functions for piece in _pieces_in(function, source, starts, spans)]
 
     def _make_breeder(self, name: str, original: str, names: str) -> Breeder:
         spec, is_first = self._spec, name == self._spec.function
-        numpy = (
-            each.asname or each.name for node in self._imports for each in node.names if each.name == "numpy"
-        )
-        interface = (is_first and self._interface) or Interface(numpy=next(numpy, ""))
+        interface = (is_first and self._interface) or Interface(numpy=self._numpy)
         blocks = spec.evolve.blocks if is_first and _OPEN not in original else None
         return Breeder(name, original, f"{spec.prelude}\n{names}", blocks, interface)
 
