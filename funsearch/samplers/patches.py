@@ -150,7 +150,5 @@ def _shifted(text: str, old: str, new: str) -> str:
 def _check(spec: Spec, source: str) -> None:
     check_compiles(source, "the edited program")
     for name in spec.functions:
-        try:
-            syntax.find_function(source, name)
-        except IndexError:
-            raise unparsed(f"the edited program no longer defines the function `{name}`") from None
+        if not syntax.defines(source, name):
+            raise unparsed(f"the edited program no longer defines the function `{name}`")

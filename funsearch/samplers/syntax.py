@@ -20,6 +20,11 @@ def find_function(source: str, name: str) -> ast.FunctionDef:
     return [n for n in shared_tree(source).body if isinstance(n, ast.FunctionDef) and n.name == name][-1]
 
 
+def defines(source: str, name: str) -> bool:
+    """Whether `find_function` will find it."""
+    return any(isinstance(n, ast.FunctionDef) and n.name == name for n in shared_tree(source).body)
+
+
 def in_scope(*nodes: ast.AST) -> Iterator[ast.AST]:
     """These nodes and all below them, without entering functions, classes or comprehensions."""
     stack = list(nodes)

@@ -23,7 +23,7 @@ from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.search import resume
 from funsearch.search.config import read_config
-from funsearch.search.evaluator import Evaluator, Trials
+from funsearch.search.evaluator import Evaluator, Trials, cpu_limit
 from funsearch.search.fingerprint import fingerprint
 from funsearch.search.loop import Search
 from funsearch.search.preview import preview
@@ -146,8 +146,7 @@ class Session:
                 await stack.enter_async_context(alongside)
                 self.progress.baseline = lambda: alongside.progress
             if not (request.endpoints or sandbox.spec.run.cpu_seconds):
-                # Blind edits often send an evaluator into a loop, and the mutator's samples wait in line.
-                sandbox.evaluator_seconds = max(2.0, *(100 * result.cpu_seconds for _, result in seeds))
+                sandbox.evaluator_seconds = cpu_limit(max(result.cpu_seconds for _, result in seeds))
             ending = await self._search(search)
             sandbox.evaluator_seconds = None
             best = queries.best(self.database, search.log.run)[0]
@@ -273,7 +272,9 @@ class Session:
             schedule = Recording(RunLog(self.database, request.replayed["id"]))
         # A process shared with the evaluator holds its inputs, and would have to restart for each stage.
         staging = dataclasses.replace(settings, first_stage=0.0) if sandbox.shared_because else settings
-        evaluator = Evaluator(sandbox, log, Stages(spec, staging))
+        # A model's programs may be far slower than the seed, so no one limit suits all their mutants.
+        limits_mutants = bool(models) and not (spec.is_policy or spec.run.cpu_seconds)
+        evaluator = Evaluator(sandbox, log, Stages(spec, staging), limits_mutants)
         return Search(log, settings, strategy, samplers, evaluator, schedule, self.progress, self.notify)
 
     async def _search(self, search: Search) -> str:

@@ -257,7 +257,8 @@ class Search:
             rivals = (each for each in ask.parents if each.score is not None)
             rival = next(rivals, None) if sampler.origin in ("model", "mutator") else None
             would_lead = partial(self.progress.would_lead, prompt.basis, length)
-            evaluation = await self.evaluator.evaluate(source, hash, rival, would_lead)
+            mutant_of = ask.parents[-1] if sampler.origin == "mutator" else None
+            evaluation = await self.evaluator.evaluate(source, hash, rival, would_lead, mutant_of)
         except CandidateFailure as failure:
             evaluation = Evaluation(failure.status, error=str(failure), evaluations=0)
         origin = (ticket.sample, prompt, sampler.origin, sampler.name)

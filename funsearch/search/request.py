@@ -12,6 +12,7 @@ from funsearch.islands_db import Database, Row, queries
 from funsearch.islands_db.runs import RunLog
 from funsearch.samplers.model import Endpoint, resolve_base_url
 from funsearch.samplers.mutator import can_mutate
+from funsearch.samplers.syntax import defines
 from funsearch.samplers.whole import fenced, parse_whole_reply
 from funsearch.search.seeds import GIVEN_PREFIX, Seed
 from funsearch.search.settings import Budget, Settings, resolve
@@ -54,6 +55,11 @@ def search_request(
     sampling = {name: value for name, value in given.items() if name in _ENDPOINT}
     endpoints = _endpoints(sampling, others.pop("serve", False), dry_run)
     seeds = [_given_seed(spec, policy, db) for policy in _listed(others.pop("start_from", None))]
+    for seed in seeds if endpoints and spec.is_single else ():
+        if not defines(seed.source, spec.function):  # a prompt shows it as a numbered version
+            raise UsageError(
+                f"for a model, {seed.label} must define `{spec.function}` with a top-level `def`"
+            )
     settings, budget = resolve(spec, others, mutator=not endpoints)
     if len(endpoints) > 1 and not settings.is_adaptive:
         raise UsageError("several models need --strategy adaptive, which shares the samples among them")

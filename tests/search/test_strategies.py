@@ -1,10 +1,12 @@
 """Whole runs of the strategies. The endpoint is a script, so these show mechanics and no gain."""
 
+import asyncio
 import re
 import signal
 import subprocess
 import sys
 from collections import Counter
+from unittest.mock import patch
 
 import corridor
 import pytest
@@ -13,6 +15,7 @@ from helpers import GUESS, ROOT, cli, cli_json, query, start, wait_until, write
 
 from funsearch import api
 from funsearch.core import FunsearchError, UsageError
+from funsearch.sandbox.pool import Sandbox
 
 ROWS = "select sample, island, origin, kind, status, score, source, evaluations, prompt from candidates"
 TALKING = GUESS.replace("-abs(guess(n) - 42)", "{'score': -abs(guess(n) - 42), 'feedback': 'Aim higher.'}")
@@ -110,6 +113,42 @@ def test_a_given_seed_that_fails_is_named_before_anything_is_sampled(tmp_path, e
     with pytest.raises(FunsearchError, match=r"given program .*bad.py fails \(error\).*ZeroDivision"):
         evolve(start_from=write(tmp_path / "bad.py", "def guess(n): return 1 / 0"))
     assert not query(tmp_path, "select * from runs")
+
+
+def test_a_given_seed_that_no_prompt_could_show_is_refused(tmp_path, evolve):
+    with pytest.raises(UsageError, match=r"short.py must define `guess` with a top-level `def`"):
+        evolve(start_from=write(tmp_path / "short.py", "guess = lambda n: 42"), dry_run=True)
+
+
+def test_a_simplification_may_be_a_program_whose_evaluation_the_ending_cancelled(tmp_path, spec, evolve):
+    """The first reply is still in the sandbox when the second reaches the target."""
+    short, long = "def guess(n):\n    return 42\n", "def guess(n):\n    spare = n\n    return 42\n"
+    real, started = Sandbox.evaluate, asyncio.Event()
+
+    async def evaluate(self, source, target):
+        if source == short and not started.is_set():
+            started.set()
+            await asyncio.Future()
+        if source == long:
+            await started.wait()
+        return await real(self, source, target)
+
+    with Endpoint([fenced(short), fenced(long)]) as server, patch.object(Sandbox, "evaluate", evaluate):
+        result = evolve(base_url=server.url, strategy="funsearch", simplify=9, target=0, samples=3)
+    assert (result["best"]["origin"], result["best"]["source"]) == ("simplify", short)
+
+
+def test_in_a_models_run_only_the_mutators_edits_get_a_tighter_cpu_limit(tmp_path, evolve):
+    real, limits = Sandbox.run, {}
+
+    async def run(self, job):
+        limits[job.source] = job.evaluator_seconds
+        return await real(self, job)
+
+    with Endpoint([fenced("def guess(n): return 17 * n")]) as server, patch.object(Sandbox, "run", run):
+        evolve(base_url=server.url, samples=4, simplify=0)  # the bandit tries each of its four arms
+    made = dict(query(tmp_path, "select origin, source from candidates where source not null"))
+    assert limits[made["model"]] is None and limits[made["mutator"]] >= 2
 
 
 def test_a_program_that_is_lucky_on_train_loses_to_a_sound_one(tmp_path, evolve):
