@@ -14,8 +14,9 @@ from funsearch.neural.learner import Trained
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec
 from funsearch.training import oracle, remote, session, shards
+from funsearch.training.export import export_source
 from funsearch.training.plan import Plan, make_plan
-from funsearch.training.results import Training, describe, export_source, load_policy
+from funsearch.training.results import Training, describe, load_policy
 
 __all__ = ["OnProgress", "Training", "export_source", "load_policy", "train"]
 
@@ -98,10 +99,13 @@ class _Work:
 
     def _begin(self) -> bool:
         """Whether anything is left to learn."""
-        if self.training is not None and trainings.policies(self.database, self.training):
-            return False
-        self._show("starting" if self.training is None else "resuming", 0, self.plan.budget)
-        return True
+        if self.training is None:
+            self._show("starting", 0, self.plan.budget)
+            return True
+        row = trainings.training(self.database, self.training)
+        if not row["finished"]:
+            self._show("resuming", row["steps"], self.plan.budget)
+        return not row["finished"]
 
     def _store(self, update: session.Update) -> None:
         self.training = self.training or session.add(self.database, self.spec, self.plan)

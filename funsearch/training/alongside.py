@@ -84,13 +84,15 @@ class Alongside:
         plan = Plan(**await child.ask({"spec": source, "choices": self._choices}))  # settings import JAX
         training = session.find(database, spec, plan)
         if training is None or not trainings.policies(database, training):
+            if training is not None:
+                self._show_share(trainings.training(database, training)["steps"], plan)
             update = session.Update(**await child.ask({"train": trainings.checkpoint(database, training)}))
             training = training or session.add(database, spec, plan)
             while True:
                 session.store(database, training, plan, update)
                 if update.policies:
                     break
-                self.progress = f"{self.method} {update.steps / plan.budget:.0%}"
+                self._show_share(update.steps, plan)
                 update = session.Update(**await child.receive())
         todo = session.untested(database, spec, training, self._splits)
         for done, (name, split) in enumerate(todo):
@@ -98,6 +100,9 @@ class Alongside:
             row = await child.ask({"test": trainings.policy(database, name)["data"], "split": split})
             measure.store(database, name, spec, split, row)
         return describe(database, spec, training, self._splits)
+
+    def _show_share(self, steps: int, plan: Plan) -> None:
+        self.progress = f"{self.method} {steps / plan.budget:.0%}"
 
 
 class _Child:

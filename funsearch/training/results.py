@@ -1,4 +1,4 @@
-"""What a training came to, and its policies as things to test, watch and export."""
+"""What a training came to, and its stored policies."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -9,10 +9,7 @@ from funsearch import measure
 from funsearch.core import Policy, Status
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.neural.learner import Trained
-from funsearch.samplers.syntax import bound_names, rename
-from funsearch.sandbox.adapter import adapter
 from funsearch.spec.model import Spec
-from funsearch.spec.source import parse
 from funsearch.training.methods import load, method_named, spent
 
 _OBSERVATIONS = {
@@ -126,25 +123,6 @@ def budget(spec: Spec, method: str, seeds: int, steps: int) -> str:
 def load_policy(database: Database, name: str) -> Policy:
     """The trained policy with an id such as `t12`."""
     return stored_policy(database, name).policy
-
-
-def export_source(database: Database, name: str) -> str:
-    """That policy as one standalone file, with an `Agent` class that has `reset()` and `act(obs)`."""
-    row = trainings.policy(database, name)
-    training = row["training"]
-    trained = load(training["method"], row["data"])
-    about = f"{row['id']}: {training['method']} on {training['spec_name']}, seed {row['seed']}"
-    effort = f"trained for {spent(training['method'], training['steps'])}"
-    heading = ", ".join(filter(None, [about, effort, trained.remark])) + ". Needs only NumPy."
-    escaped = heading.encode("unicode_escape").decode().replace('"', r"\"")
-    if trained.source:
-        return f'"""{escaped}"""\n\n{trained.source()}'
-    spec = queries.spec(database, training["spec"])
-    function = spec["function"] if spec["interface"] == "step" else "policy"
-    program = rename(trained.program, {"policy": function})
-    agent, _ = adapter(function, spec["observation_names"], bound_names(*parse(program).body))
-    own = "".join(f"# {line}".rstrip() + "\n" for line in trained.text.splitlines())
-    return f'"""{escaped}"""\n\n{own}\n\n{program.strip()}\n\n\n{agent}'
 
 
 def stored_policy(database: Database, name: str) -> Trained:

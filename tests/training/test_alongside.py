@@ -68,11 +68,14 @@ def test_it_stops_when_left_resumes_and_is_reused(spec, database):
         async with Alongside(spec, "dqn", database, steps=8_000) as baseline:
             while "%" not in baseline.progress:
                 await asyncio.sleep(0.01)
+            return baseline.progress
 
     pytest.importorskip("jax")
     asyncio.run(asyncio.wait_for(leave_early(), 120))
     assert learners(psutil.Process()) == []
     assert trainings.checkpoint(database, 1)
+    reached = trainings.training(database, 1)["steps"]
+    assert asyncio.run(asyncio.wait_for(leave_early(), 120)) == f"dqn {reached / 8_000:.0%}"
     result, _ = finish(spec, database, steps=8_000)
     assert (result.id, result.steps) == (1, 8_000)
     assert finish(spec, database, steps=8_000)[0] == result
