@@ -66,6 +66,8 @@ def unit_of(name: str) -> str:
 def spent(name: str, steps: int) -> str:
     """A training's steps in words. The seeds of a synthesis method may stop before its slowest."""
     early = name in METHODS and METHODS[name].synthesizes
+    if steps == 1:
+        return f"1 {unit_of(name).removesuffix('s')}"
     return "at most " * early + f"{steps:,} {unit_of(name)}"
 
 

@@ -8,25 +8,12 @@ from typing import Any
 
 from funsearch.core import UsageError, unknown
 from funsearch.spec.model import Spec
-from funsearch.training.methods import learner_of, method_named
+from funsearch.training.methods import METHODS, learner_of, method_named
 
 _MAX_SEEDS = 1000
 _MAX_STEPS = 10**9
-_BUDGET_KEYS = (
-    "seeds",
-    "steps",
-    "alongside_steps",
-)  # the entries of a spec's `methods=` that are not settings
-_TRUTH = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_BUDGET_KEYS = ("seeds", "steps", "alongside_steps")  # in a spec's `methods=`, beside the settings
+_TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -57,6 +44,7 @@ def make_plan(
     alongside: bool = False,
 ) -> Plan:
     task = task_of(spec)
+    _check_methods(spec)
     name = method or spec.run.baseline or "ppo"
     defaults, given = method_named(name), spec.run.methods.get(name, {})
     if steps is None:
@@ -70,6 +58,15 @@ def make_plan(
     ]
     changes = {key: value for key, value in given.items() if key not in _BUDGET_KEYS} | dict(settings or {})
     return Plan(task, name, dataclasses.asdict(settings_of(name, changes)), *numbers)
+
+
+def _check_methods(spec: Spec) -> None:
+    """Settings under a misspelt name would be passed over in silence."""
+    for name, given in spec.run.methods.items():
+        if name not in METHODS:
+            raise UsageError(f"{spec.path.name}, in `methods=`: {unknown('method', str(name), METHODS)}")
+        if not isinstance(given, Mapping):
+            raise UsageError(f"{spec.path.name}, in `methods=`: {name} needs a dictionary of settings")
 
 
 def settings_of(method: str, changes: Mapping[str, Any]) -> Any:

@@ -64,9 +64,12 @@ def test_repeating_resumes_and_then_reuses(spec, db):
 
     with pytest.raises(KeyboardInterrupt):
         api.train(spec, db=db, progress=interrupt)
-    labels = []
-    resumed = api.train(spec, db=db, progress=lambda label, *_: labels.append(label))
-    assert labels[0].endswith("resuming")
+    with Database(db) as database:
+        reached = trainings.training(database, 1)["steps"]
+    shown = []
+    resumed = api.train(spec, db=db, progress=lambda *news: shown.append(news))
+    assert reached > 0
+    assert shown[0] == ("dqn on corridor: resuming", reached, 600)
     assert api.train(spec, db=db, progress=lambda *_: pytest.fail("nothing is left to do")) == resumed
     fresh = api.train(spec, db=db, new=True)
     assert (resumed["id"], fresh["id"]) == (1, 2)
@@ -108,6 +111,26 @@ def test_a_broken_environment_beside_the_spec_is_named_too(spec, db):
 def test_the_budget_says_when_it_is_below_the_papers():
     texts = [budget(load_spec("maze"), "ppo", 1, steps) for steps in (1000, 2_000_000)]
     assert texts == ["1 seed of 1,000 steps, below the paper's 2,000,000", "1 seed of 2,000,000 steps"]
+
+
+def test_a_budget_of_one_is_singular():
+    texts = [budget(load_spec("parking"), "psm", 2, rounds) for rounds in (1, 2)]
+    assert texts == ["2 seeds of 1 round", "2 seeds of at most 2 rounds"]
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [("{'ddgp': {}}", "unknown method 'ddgp'. Did you mean 'ddpg'"), ("{'ppo': 5}", "needs a dictionary")],
+)
+def test_a_specs_faulty_methods_are_named(tmp_path, methods, message):
+    (tmp_path / "walk.py").write_text(
+        "import funsearch\n"
+        "@funsearch.evolve\ndef policy(obs, memory):\n    return 0\n"
+        f"@funsearch.run(splits={{'train': funsearch.Split('funsearch/Maze-v0')}}, methods={methods})\n"
+        "def evaluate(episode):\n    return episode.total_reward\n"
+    )
+    with pytest.raises(UsageError, match=f"walk.py, in `methods=`: .*{message}"):
+        make_plan(load_spec(tmp_path / "walk.py"))
 
 
 def test_scores_above_one_solve_nothing():
