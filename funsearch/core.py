@@ -75,6 +75,8 @@ class Split:
     ) -> None:
         if not isinstance(episodes, int) or episodes < 1:
             raise ValueError(f"a split needs at least one episode, not {episodes!r}")
+        if first_seed is not None and not (hasattr(first_seed, "__index__") and first_seed >= 0):
+            raise ValueError(f"first_seed must be a whole number of 0 or more, not {first_seed!r}")
         vars(self).update(env=env, episodes=episodes, first_seed=first_seed, options=options)
 
     @property

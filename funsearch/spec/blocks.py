@@ -57,6 +57,10 @@ class Blocks:
         for helper in self.helpers:
             if not (inspect.isclass(helper) or inspect.isfunction(helper)) or helper.__name__ == "<lambda>":
                 raise ValueError(f"Blocks: a helper must be a class or a named function, not {helper!r}")
+            try:
+                inspect.getsource(helper)
+            except (OSError, TypeError):
+                raise ValueError(f"Blocks: the source of the helper {helper!r} cannot be read") from None
 
     def _check_holes_can_be_filled(self) -> None:
         """Inside a frame, the blocks are all that the mutator has."""

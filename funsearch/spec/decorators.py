@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
+from numbers import Real
 from typing import Any, Literal, TypeVar, get_args, overload
 
 from funsearch.core import CandidateFailure, Split, Status, unknown
@@ -48,8 +49,15 @@ class RunOptions:
             limit = getattr(self, name)
             if limit is not None and not (isinstance(limit, int | float) and 0 < limit < 2**62):
                 raise ValueError(f"{name} must be a positive number, not {limit!r}")
-        if not isinstance(self.splits, Mapping):
-            raise TypeError("splits must be a dictionary from names to splits")
+        if self.fuel is not None and self.fuel < 1:
+            raise ValueError(f"fuel must be at least 1, not {self.fuel!r}")
+        if self.sized is not None and not callable(self.sized):
+            raise TypeError(f"sized must be a function from a size to a Split, not {self.sized!r}")
+        if not isinstance(self.sizes, Collection) or not all(isinstance(each, Real) for each in self.sizes):
+            raise TypeError(f"sizes must be a list of numbers, not {self.sizes!r}")
+        for name, values in (("splits", "splits"), ("search", "values"), ("methods", "their settings")):
+            if not isinstance(getattr(self, name), Mapping):
+                raise TypeError(f"{name} must be a dictionary from names to {values}")
         for name, split in self.splits.items():
             if not isinstance(split, Split) and not (isinstance(split, list | tuple | range) and split):
                 raise TypeError(f"split {name!r} must be a funsearch.Split or a non-empty list of inputs")
@@ -64,6 +72,10 @@ class EvolveOptions:
 
     blocks: Blocks | None = None
     plan: bool = False  # called once with the whole maze, it returns every action
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.blocks, Blocks | None):
+            raise TypeError(f"blocks must be a funsearch.Blocks, not {self.blocks!r}")
 
 
 @dataclass

@@ -121,12 +121,20 @@ def test_system_prompt(tmp_path):
         (GUESS + "@funsearch.run\ndef again(n): return 1\n", r"s\.py:14: a second function"),
         (GUESS.replace(".run", ".run(split={})"), r"s\.py:4: .*Did you mean 'splits'"),
         (GUESS.replace(".run", ".run(fuel=-1)"), r"s\.py:4: .*fuel must be a positive"),
+        (GUESS.replace(".run", ".run(fuel=0.5)"), r"s\.py:4: .*fuel must be at least 1"),
+        (GUESS.replace(".run", ".run(search=3)"), r"s\.py:4: .*search must be a dictionary"),
+        (GUESS.replace(".run", ".run(methods=['ppo'])"), r"s\.py:4: .*methods must be a dictionary"),
+        (GUESS.replace(".run", ".run(sized=[8, 16])"), r"s\.py:4: .*sized must be a function"),
+        (GUESS.replace(".run", ".run(sizes=8)"), r"s\.py:4: .*sizes must be a list"),
+        (GUESS.replace(".evolve", ".evolve(blocks=['n'])"), r"s\.py:9: .*must be a funsearch.Blocks"),
+        (GUESS + "funsearch.Blocks(helpers=[dict])\n", r"s\.py:13: .*source of the helper"),
+        (GUESS + "funsearch.Split('Maze', first_seed='7')\n", r"s\.py:13: .*first_seed must be a whole"),
         (GUESS + "x = " + "1 + " * 300 + "1\n", r"s\.py:13: .*nested more than 200"),
         (GUESS + "x = " + "-" * 100_000 + "1\n", "nested more than 200"),
         (GUESS + "x = '\0'\n", "null bytes"),
         ("", "no top-level function"),
     ],
-    ids=range(12),
+    ids=range(20),
 )
 def test_a_broken_spec_names_file_line_and_cause(tmp_path, text, message):
     with pytest.raises(FunsearchError, match=message):
