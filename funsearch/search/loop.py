@@ -69,6 +69,7 @@ class Search:
         self._changed = asyncio.Event()
         self._in_flight = 0  # samples taken up and not yet stored
         self._paused = False
+        self._unheard = {each.name for each in self.samplers if each.origin == "model"}  # no reply yet
         self._asked = self.log.samples_asked()
         self._pending: dict[int, Ask] = {}  # by sample: asked for and not yet stored
         self._fingerprint = partial(fingerprint, any_names=self.settings.is_adaptive)
@@ -230,7 +231,8 @@ class Search:
             self.log.add_reply(ticket.sample, reply)
             self.progress.tokens += reply.prompt_tokens + reply.completion_tokens
             self.progress.cost += reply.cost
-            if self.progress.budget.cost and not self.progress.cost:
+            self._unheard.discard(sampler.name)
+            if self.progress.budget.cost and not (self.progress.cost or self._unheard):  # some may be free
                 raise FunsearchError(_NO_COST)
         elif sampler.origin == "mutator":
             costs.append(Evaluation(Status.OK, cpu_seconds=time.process_time() - started, evaluations=0))

@@ -98,6 +98,13 @@ def test_a_resumed_run_remembers_the_summary_and_avoids_the_dear_model(tmp_path,
     )
 
 
+def test_a_cost_budget_may_be_shared_with_a_free_model(evolve):
+    with Endpoint(scripted, models=["free", "dear"]) as server:
+        settings = {"base_url": server.url, "model": ["free", "dear"], "concurrency": 1, "simplify": 0}
+        result = evolve(cost=1e-6, input_price=[0, 5], **settings)
+    assert (result["ended_by"], result["samples"]) == ("cost", 2)
+
+
 def test_given_seeds_are_named_and_the_best_is_simplified_within_the_budget(tmp_path, spec):
     write(tmp_path / "mine.py", "def guess(n):\n    spare = [n] * 9\n    return 42\n")
     write(tmp_path / "run.toml", "strategy = 'adaptive'\nfrom = 'mine.py'\nsamples = 99\nworkers = 1\n")
