@@ -138,7 +138,9 @@ class Judge:
     def _inputs(self, guest: GuestProcess, job: Job, inputs: Inputs) -> Evaluation:
         stand_ins = {name: _stand_in(guest, name) for name in self.spec.functions}
         readings, dice = [], self._may_roll_dice(job.source) or not self.spec.imports <= MODULES
-        begin: Callable[..., Any] = guest.ask if self.spec.values else guest.tell
+        # The top level runs with the first call, unless the evaluator reads its values or may time calls.
+        early = self.spec.values or "time" in self.spec.text or not self.spec.imports <= MODULES
+        begin: Callable[..., Any] = guest.ask if early else guest.tell
         for position, value in enumerate(inputs, job.target.skip):
             guest.allow(1)
             self._heartbeat()

@@ -6,7 +6,6 @@ The policy gives quick, clear refusals. It is not the boundary; the kernel is.
 import __future__
 
 import ast
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import CodeType
@@ -16,7 +15,7 @@ from RestrictedPython.transformer import INSPECT_ATTRIBUTES, RestrictingNodeTran
 
 from funsearch.core import MAX_PROGRAM_CHARS, CandidateFailure, Status
 from funsearch.sandbox.limits import FILENAME, MODULES, TICK
-from funsearch.spec.source import children, parse
+from funsearch.spec.source import children, compiled, parse, text_of
 
 _INTERNALS = INSPECT_ATTRIBUTES | {
     "__base__", "__bases__", "__builtins__", "__closure__", "__code__", "__globals__", "__import__",
@@ -76,7 +75,7 @@ def _tick(at: ast.AST) -> Any:
 
 
 def _is_main_guard(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and not node.orelse and ast.unparse(node.test) == "__name__ == '__main__'"
+    return isinstance(node, ast.If) and not node.orelse and text_of(node.test) == "__name__ == '__main__'"
 
 
 @contextmanager
@@ -100,7 +99,5 @@ def compile_candidate(source: str, imports: Collection[str] = ()) -> CodeType:
         policy.visit(tree)
         if policy.errors:
             raise CandidateFailure(Status.DENIED, policy.errors[0].replace("Line", "line", 1))
-        with warnings.catch_warnings(action="ignore"):
-            # Annotations stay unevaluated: models often name types that they did not import.
-            code: CodeType = compile(tree, FILENAME, "exec", __future__.annotations.compiler_flag, True)
-    return code
+        # Annotations stay unevaluated: models often name types that they did not import.
+        return compiled(tree, FILENAME, __future__.annotations.compiler_flag)

@@ -51,6 +51,30 @@ def test_an_evaluator_can_catch_an_error_in_a_call_but_not_one_at_the_top_level(
     assert (above.status, above.error) == ("error", "line 1: ZeroDivisionError: division by zero")
 
 
+def test_the_top_level_has_run_before_an_evaluator_with_a_clock_starts(tmp_path):
+    started = tmp_path / "started"
+    text = "import time\n" + GUESS.replace(
+        "return -abs", f"open({str(started)!r}, 'w').close()\n  return -abs"
+    )
+    (failed,) = results(tmp_path, text, [1], "1 / 0\ndef guess(n): return 1")
+    assert failed.status == "error" and not started.exists()
+    (passed,) = results(tmp_path, text, [1], "def guess(n): return 1")
+    assert passed.ok and started.exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "status"),
+    [
+        ("def guess(n): return \U0001d40done", "unparsed"),
+        (f"if 1 == 0x{'f' * 5000}: pass\ndef guess(n): return 1", "ok"),
+        ("""if 1 == f"{'a\u200db'}": pass\ndef guess(n): return 1""", "ok"),
+    ],
+    ids=["None in bold", "huge integer", "joiner in an f-string"],
+)
+def test_a_program_that_python_cannot_compile_or_write_back_does_not_end_the_run(tmp_path, source, status):
+    assert results(tmp_path, GUESS, [1], source)[0].status == status
+
+
 @pytest.mark.skipif(not Layers.detect().landlock, reason="needs Landlock")
 def test_a_layer_that_the_kernel_refuses_stops_the_run_and_blames_no_candidate(tmp_path):
     script = """
