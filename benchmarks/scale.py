@@ -41,6 +41,9 @@ class Run:
     def candidates(self) -> int:
         if self.process.poll():
             sys.exit((self.db.parent / "errors").read_text())
+        return self.stored()
+
+    def stored(self) -> int:
         with (
             contextlib.suppress(sqlite3.Error),
             contextlib.closing(sqlite3.connect(f"file:{self.db}?mode=ro", uri=True)) as db,
@@ -94,7 +97,7 @@ def growth(home: Path, url: str, samples: int, flags: Sequence[object]) -> None:
         print(f"at {runs[run]:,}: {costs[-1]:.2f} ms, of which {own:.2f} in the coordinator")
     print(f"late over early: {costs[1] / costs[0]:.2f} (target 1.2)")
     print(f"peak memory: {peak:.0f} MB (target 500)")
-    kilobytes = long.db.stat().st_size / long.candidates() / 1000
+    kilobytes = long.db.stat().st_size / long.stored() / 1000
     print(f"database: {kilobytes:.2f} kB for each candidate (target 5)", flush=True)
 
 
