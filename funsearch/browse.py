@@ -6,13 +6,16 @@ from typing import Any
 
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
 
-_RUN_COLUMNS = "id spec sampler strategy state message samples best_score started seconds isolation settings"
+_RUN_COLUMNS = (
+    *("id", "spec", "sampler", "used_mutator", "strategy", "state", "message", "samples", "best_score"),
+    *("started", "seconds", "isolation", "settings"),
+)
 
 
 def runs(*, db: str | Path = DEFAULT_PATH) -> list[Row]:
     """Every search in the database, oldest first."""
     with Database(db) as database:
-        return [{name: run[name] for name in _RUN_COLUMNS.split()} for run in queries.runs(database)]
+        return [{name: run[name] for name in _RUN_COLUMNS} for run in queries.runs(database)]
 
 
 def list_candidates(run: int | None = None, *, db: str | Path = DEFAULT_PATH, **filters: Any) -> list[Row]:

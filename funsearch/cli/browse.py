@@ -39,6 +39,13 @@ def _print_rows(
         notify("No rows.")
 
 
+def _print_candidates(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    """Without empty columns. `error` also tells a dropped candidate's partial score from a whole one."""
+    rows = [{**row, "error": row["error"].partition("\n")[0][:60]} for row in rows]
+    shown = [name for name in columns if any(row[name] not in (None, "") for row in rows)]
+    _print_rows(rows, shown, as_json=False)
+
+
 def runs(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     """List the searches in the database."""
     from funsearch import browse
@@ -77,10 +84,10 @@ def list_(
     }
     rows = browse.list_candidates(run, db=db, sort=sort, limit=most, **filters)
     shown = ["id", "sample", "island", "sampler", "status", "score", "length", "duplicate_of", "error"]
-    if not (as_csv or as_json):
-        rows = [row | {"error": row["error"].partition("\n")[0][:60]} for row in rows]
-        shown = [name for name in shown if any(row[name] not in (None, "") for row in rows)]
-    _print_rows(rows, shown, as_json, as_csv)
+    if as_csv or as_json:
+        _print_rows(rows, shown, as_json, as_csv)
+    else:
+        _print_candidates(rows, shown)
     if limit is None and len(rows) == most:
         notify(f"These are the first {most}; --limit 0 lists all.")
 
@@ -150,11 +157,11 @@ def lineage(id: Id = None, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     """Trace a candidate back to the seed, through the best parent of each step."""
     from funsearch import browse
 
-    _print_rows(
-        browse.lineage(id, db=db),
-        ["id", "sample", "island", "sampler", "score", "length", "parents"],
-        as_json,
-    )
+    rows = browse.lineage(id, db=db)
+    if as_json:
+        print_json(rows)
+    else:
+        _print_candidates(rows, ["id", "sample", "island", "sampler", "score", "length", "parents", "error"])
 
 
 def diff(

@@ -158,11 +158,11 @@ def _print_result(result: Mapping[str, Any], spec: str, db: Path) -> None:
 
 
 def _print_scores(result: Mapping[str, Any]) -> None:
+    from funsearch.islands_db.provenance import credited
     from funsearch.training.methods import method_named
 
-    # A model's run may have had the mutator's help, and is then not the model's work alone.
-    helped = result["sampler"] != "mutator" and "mutator" in result["origins"]
-    program, baseline = f"program ({result['sampler']}{' + mutator' * helped})", result["baseline"]
+    program = f"program ({credited(result['sampler'], 'mutator' in result['origins'])})"
+    baseline = result["baseline"]
     if baseline is None:
         print_splits({program: result["splits"]})
         say("In brackets: the program's 95% interval over instances.", "dim")

@@ -6,11 +6,14 @@ from funsearch.islands_db.database import Database, Row
 _ADJUSTMENTS = {"tune": "constants tuned by CMA-ES", "simplify": "simplified"}
 
 
+def credited(sampler: str, used_mutator: bool) -> str:
+    """A run's sampler in words. One that the mutator had a share of is not the model's work alone."""
+    return f"{sampler} + mutator" if used_mutator and sampler != "mutator" else sampler
+
+
 def samplers(run: Row) -> str:
-    """The run's models, and the mutator if it had a share of their samples."""
-    settings = run["settings"]
-    helped = run["strategy"] == "adaptive" and settings["endpoint"]
-    return f"{run['sampler']}{' + mutator' * bool(helped and not settings['search'].get('models_only'))}"
+    """The same for a row of `queries.runs`."""
+    return credited(run["sampler"], run["used_mutator"])
 
 
 def unadjusted(database: Database, program: Row) -> tuple[Row, list[str]]:

@@ -1,21 +1,25 @@
 """Questions that commands and reports ask of the database. Answers are plain rows."""
 
+import itertools
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from funsearch.core import FunsearchError, Status, UsageError, unknown
 from funsearch.islands_db.database import Database, Row
 
-BEST_FIRST = "score desc, length, id"  # ties go to the shorter program, then the earlier: never to a test
-SORTS = {
-    "score": BEST_FIRST,
+# A candidate that was dropped early is `ok` too, but its score covers only its first instances.
+WHOLE = "(score is not null and error = '')"
+_BEST_FIRST = "score desc, length, id"  # ties go to the shorter program, then the earlier: never to a test
+_ORIGINS = ("seed", "model", "mutator", "tune", "simplify")
+_SORTS = {
+    "score": _BEST_FIRST,
     "id": "id",
     "newest": "id desc",
     "length": "length, id",
     "fuel": "fuel, id",
-    "island": f"island, {BEST_FIRST}",
+    "island": f"island, not {WHOLE}, {_BEST_FIRST}",
 }
 _SUMMARY = (
     "id, run, sample, island, origin, sampler, kind, status, score, measure, length, duplicate_of, error"
@@ -30,11 +34,14 @@ _JSON_COLUMNS = (
     "fitnesses",
     "details",
 )
-_RUNS = """select r.id, s.name spec, r.sampler, r.strategy, r.state, r.message, r.started,
+_RUNS = f"""select r.id, s.name spec, r.sampler, r.strategy, r.state, r.message, r.started,
     max(r.seconds, coalesce((select elapsed from attempts where run = r.id order by id desc limit 1), 0))
         as seconds,
     (select count(*) from attempts where run = r.id and sample > 0) samples,
-    (select max(score) from attempts where run = r.id) best_score,
+    (select score from attempts where run = r.id and {WHOLE} order by score desc limit 1) best_score,
+    case when r.strategy = 'adaptive' and json_extract(r.settings, '$.search.models_only') is not 1
+        then exists(select 1 from attempts where run = r.id and origin = 'mutator')
+        else r.sampler = 'mutator' end used_mutator,
     r.settings, r.identity, r.inputs, r.isolation, r.version, r.spec spec_id, s.path, s.digest, s.options
 from runs r join specs s on s.id = r.spec"""
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -52,7 +59,7 @@ def runs(database: Database, spec: str | None = None) -> list[Row]:
     found = [
         decoded(row) for row in database.rows(f"{_RUNS} where ? in (s.name, '') order by r.id", [spec or ""])
     ]
-    return [_true_state(database, row) for row in found]
+    return [_as_run(database, row) for row in found]
 
 
 def run(database: Database, id: int | None = None) -> Row:
@@ -60,7 +67,7 @@ def run(database: Database, id: int | None = None) -> Row:
     row = database.row(f"{_RUNS} where r.id = coalesce(?, (select max(id) from runs))", [_id(id)])
     if row is None:
         raise FunsearchError(f"{database.path} has no run" + ("s yet" if id is None else f" {id}"))
-    return _true_state(database, decoded(row))
+    return _as_run(database, decoded(row))
 
 
 def spec(database: Database, id: int) -> Row:
@@ -87,10 +94,9 @@ def candidate_or_best(database: Database, id: int | str | None) -> Row:
 
 
 def best(database: Database, run: int, count: int = 1) -> list[Row]:
-    """A run's best distinct programs, by training fitness. One that was dropped early has only part of it."""
-    sql = f"""select id from attempts where run = ? and score is not null and duplicate_of is null
-        and error = ''
-        order by {BEST_FIRST} limit ?"""
+    """A run's best distinct programs, by training fitness."""
+    sql = f"""select id from attempts where run = ? and {WHOLE} and duplicate_of is null
+        order by {_BEST_FIRST} limit ?"""
     return [candidate(database, row["id"]) for row in list(database.rows(sql, [run, _id(count)]))]
 
 
@@ -107,24 +113,33 @@ def candidates(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Row]:
-    """A page of a run's candidates, without their long texts."""
-    if sort not in SORTS:
-        raise UsageError(unknown("sort order", sort, SORTS))
-    if status is not None and status not in list(Status):
-        raise UsageError(unknown("status", status, Status))
+    """A page of a run's candidates, without their long texts. By score, the dropped follow the whole."""
+    choices = ("sort order", sort, _SORTS), ("status", status, Status), ("origin", origin, _ORIGINS)
+    for what, given, known in choices:
+        if given is not None and given not in list(known):
+            raise UsageError(unknown(what, given, known))
+    if min(limit or 0, offset) < 0:
+        raise UsageError("limit and offset cannot be negative")
     filters = {
         "run = ?": run,
         "status = ?": status,
         "origin = ?": origin,
         "island = ?": _id(island),
-        "score >= ? and error = ''": min_score,
+        f"score >= ? and {WHOLE}": min_score,
         "instr(source, ?)": contains,
     }
     used = {test: value for test, value in filters.items() if value is not None}
-    # Sorting ids alone can often be done within an index, without reading the long rows.
-    page = f"select id from attempts where {' and '.join(used)} order by {SORTS[sort]} limit ? offset ?"
-    sql = f"select {_SUMMARY} from attempts where id in ({page}) order by {SORTS[sort]}"
-    return list(database.rows(sql, [*used.values(), -1 if limit is None else _id(limit), _id(offset)]))
+    start, end = _id(offset), None if limit is None else _id(offset + limit)
+
+    def first(test: str) -> Iterator[Row]:
+        # Sorting ids alone can often be done within an index, without reading the long rows.
+        ids = f"select id from attempts where {' and '.join([*used, test])} order by {_SORTS[sort]} limit ?"
+        sql = f"select {_SUMMARY} from attempts where id in ({ids}) order by {_SORTS[sort]}"
+        yield from list(database.rows(sql, [*used.values(), -1 if end is None else end]))
+
+    # One ordering of both kinds could use no index, and a page seldom reaches the second.
+    kinds = [WHOLE, f"not {WHOLE}"] if sort == "score" else ["1"]
+    return list(itertools.islice(itertools.chain.from_iterable(map(first, kinds)), start, end))
 
 
 def lineage(database: Database, id: int) -> list[Row]:
@@ -136,12 +151,6 @@ def lineage(database: Database, id: int) -> list[Row]:
             from line where id is not null
         ) select {_SUMMARY}, parents from candidates where id in line order by id"""
     return [decoded(row) for row in database.rows(sql, [id])]
-
-
-def statuses(database: Database, run: int) -> dict[str, int]:
-    """How many samples ended in each status."""
-    sql = "select status, count(*) n from attempts where run = ? and sample > 0 group by status"
-    return {row["status"]: row["n"] for row in database.rows(sql, [run])}
 
 
 def results(database: Database, policy: int | str, digest: str) -> dict[str, Row]:
@@ -182,7 +191,7 @@ def _id(number: int | None) -> int | None:
     return number if number is None else max(-1, min(number, 2**62))  # SQLite's integers have 64 bits
 
 
-def _true_state(database: Database, row: Row) -> Row:
-    """A killed run could not say so itself."""
-    killed = row["state"] == "running" and not database.has_writer()
-    return row | {"state": "interrupted"} if killed else row
+def _as_run(database: Database, row: Row) -> Row:
+    killed = row["state"] == "running" and not database.has_writer()  # it could not say so itself
+    state = "interrupted" if killed else row["state"]
+    return row | {"state": state, "used_mutator": bool(row["used_mutator"])}

@@ -7,9 +7,9 @@ from funsearch.report._study import Study
 from funsearch.spec.model import PRIVATE
 
 _SHOWN = 1_000
-_RANGES = """select key name, min(value) lowest, max(value) highest, count(*) count
+_RANGES = f"""select key name, min(value) lowest, max(value) highest, count(*) count
     from attempts, json_each(attempts.metrics)
-    where run = ? and status = 'ok' and error = '' and metrics != '{}' and type in ('integer', 'real')
+    where run = ? and {queries.WHOLE} and metrics != '{{}}' and type in ('integer', 'real')
     group by key order by key like ? || '%', key limit ?"""
 
 

@@ -19,8 +19,7 @@ PAGE = 50
 SORTS = ("id", "score", "measure", "length", "sample", "island", "sampler", "status")
 _MAX_SEARCH = 500
 _ANCESTORS, _GAINS, _EDIT_LINES = 200, 24, 30
-# A candidate that was dropped early has the scores of a few instances, which compare with no other's.
-_WHOLE = {name: f"(case when error = '' then {name} end)" for name in ("score", "measure")}
+_WHOLE = {name: f"(case when {queries.WHOLE} then {name} end)" for name in ("score", "measure")}
 WHOLE_SCORES = ", ".join(f"{value} as {name}" for name, value in _WHOLE.items())
 _ROW = f"""select id, run, sample, island, origin, sampler, status, {WHOLE_SCORES}, length, duplicate_of,
     substr(error, 1, 120) error from attempts where id = ?"""

@@ -32,8 +32,8 @@ _SETTINGS: Mapping[str, Any] = {
     "tune_every": 0,
     "concurrency": _PER_ITERATION,
 }
-_FIRST_SOLUTION = """select id, sample from attempts
-    where run = ? and sample > 0 and status = 'ok' and error = '' and measure >= ? order by sample limit 1"""
+_FIRST_SOLUTION = f"""select id, sample from attempts
+    where run = ? and sample > 0 and {queries.WHOLE} and measure >= ? order by sample limit 1"""
 
 
 def run(

@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import io
 import os
 import pty
@@ -11,10 +12,11 @@ import psutil
 import pytest
 from endpoint import Endpoint, fenced
 from helpers import GUESS, ROOT, cli, cli_json, query, start, wait_until, write
+from stories import SAMPLER, guess, scored, story
 
 from funsearch import api
 from funsearch.cli import app
-from funsearch.core import FunsearchError
+from funsearch.core import Evaluation, FunsearchError, Status
 
 NASTY = "\x1b]0;title\x07\x1b[2J[bold red]x[/nothing]\u202e"
 REPLIES = [
@@ -66,6 +68,38 @@ def test_list_filters_and_sorts(folder):
     )
     assert [row["id"] for row in cli_json("list", "--status", "ok", "--sort", "id", cwd=folder)] == [1, 2, 3]
     assert "Did you mean 'timeout'" in cli("list", "--status", "timout", cwd=folder, status=2).stderr
+    assert "Did you mean 'model'" in cli("list", "--origin", "models", cwd=folder, status=2).stderr
+
+
+def test_a_dropped_candidates_partial_score_never_ranks_among_whole_ones(tmp_path):
+    db = tmp_path / "funsearch.db"
+    with story(db) as run:
+        run.add("oops", Evaluation(Status.ERROR, error="oops"))
+        run.add(guess(42), dataclasses.replace(scored(0.0), error="dropped after 1 of 8"))
+        run.add(guess(30), -12.0)
+
+    def ids(**filters):
+        return [row["id"] for row in api.list_candidates(db=db, **filters)]
+
+    assert ids() == ids(limit=10**30) == [4, 1, 3, 2] and ids(sort="island") == [1, 4, 3, 2]
+    assert (ids(limit=1), ids(limit=2, offset=1), ids(offset=3), ids(min_score=-20)) == (
+        [4],
+        [1, 3],
+        [2],
+        [4],
+    )
+    assert (api.runs(db=db)[0]["best_score"], api.show(db=db)["id"]) == (-12, 4)
+    assert [each["id"] for each in api.test(tmp_path / "guess.py", db=db, inputs=[1], top=5)["top"]] == [4, 1]
+    assert "dropped after 1 of 8" in cli("lineage", 3, cwd=tmp_path).stdout
+
+
+def test_the_mutator_is_named_beside_a_model_only_if_it_made_a_sample(tmp_path):
+    with story(tmp_path / "funsearch.db") as run:
+        run.log.update(strategy="adaptive")  # as on a task in C, which the mutator cannot edit
+        run.add(guess(30), -12.0)
+        assert "mutator" not in cli("runs", cwd=tmp_path).stdout
+        run.log.database.execute("update attempts set origin = 'mutator' where id = 2")
+        assert f"{SAMPLER} + mutator" in cli("runs", cwd=tmp_path).stdout
 
 
 def test_show_lineage_diff_and_runs(folder):
