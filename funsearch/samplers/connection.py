@@ -37,9 +37,7 @@ class Connection:
         self._rest, self._rested_at, self._retry_at = 0.0, -math.inf, -math.inf
         headers, query = credentials.of(url)
         self._patterns: dict[str, httpx2.Request] = {}  # by path
-        socks = any(
-            proxy.startswith("socks") for proxy in getproxies().values()
-        )  # which aiohttp cannot speak
+        socks = any(proxy.startswith("socks") for proxy in getproxies().values())  # aiohttp lacks SOCKS
         transport = openai.DefaultAsyncHttpxClient if socks else openai.DefaultAioHttpClient
         try:
             # A redirect would send the prompt somewhere that the user did not name.

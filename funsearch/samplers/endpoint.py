@@ -14,7 +14,7 @@ from funsearch.text import printable
 
 Mode = Literal["chat", "completion"]
 
-_KEY_VARIABLES = ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")
+KEY_VARIABLES = ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")
 _SHORTEST_SECRET = 8  # a shorter key is a placeholder such as "x", and removing it would damage programs
 
 
@@ -89,7 +89,7 @@ class Credentials:
     """What a request is authorised with, and how to take it out of whatever comes back."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        keys = {name: key for name in _KEY_VARIABLES if (key := os.environ.get(name, "").strip())}
+        keys = {name: key for name in KEY_VARIABLES if (key := os.environ.get(name, "").strip())}
         self.variable, self.key = next(iter(keys.items()), ("", ""))
         if not (self.key.isascii() and self.key.isprintable()):
             raise FunsearchError(f"{self.variable} holds a character that cannot be part of a key")

@@ -30,10 +30,15 @@ def build_prompt(spec: Spec, ask: Ask, mode: Mode = "chat") -> str:
         # A raw completion has no system message, and must end where the model is to go on.
         parts = [_commented(spec.system_prompt or ""), *shown, _commented(ask.notes), wanted]
         return _joined(parts) + "\n"
-    code = _joined([*shown, wanted])
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
+    code = fence(_joined([*shown, wanted]), "python")
     notes = f"\n{ask.notes.strip()}\n" if ask.notes.strip() else ""
-    return f"{_INSTRUCTIONS.format(name=spec.function)}{fence}python\n{code}\n{fence}\n{notes}"
+    return f"{_INSTRUCTIONS.format(name=spec.function)}{code}\n{notes}"
+
+
+def fence(code: str, language: str) -> str:
+    """A Markdown block that no backticks in the code can end."""
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
+    return f"{ticks}{language}\n{code}\n{ticks}"
 
 
 def _joined(parts: list[str]) -> str:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from funsearch.core import FunsearchError, Notify, UsageError
+from funsearch.samplers.endpoint import KEY_VARIABLES
 from funsearch.samplers.launch import Launch, plan_launch
 
 _SECONDS_BETWEEN_NOTICES = 30.0
@@ -35,7 +36,7 @@ class _Process:
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], stack: contextlib.ExitStack):
         self._name = Path(command[0]).name
         self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        inherited = {k: v for k, v in os.environ.items() if k not in ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")}
+        inherited = {k: v for k, v in os.environ.items() if k not in KEY_VARIABLES}
         supervisor = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")), *command],
             stdin=subprocess.PIPE,

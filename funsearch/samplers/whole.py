@@ -8,6 +8,7 @@ from itertools import pairwise
 from funsearch.core import Ask, Candidate, CandidateFailure, Reply
 from funsearch.samplers.endpoint import Mode
 from funsearch.samplers.merging import merge
+from funsearch.samplers.prompt import fence
 from funsearch.samplers.refusals import check_compiles, check_length, unparsed
 from funsearch.samplers.replies import answer_text
 from funsearch.spec.model import PRIVATE, Spec
@@ -41,8 +42,7 @@ def task_text(spec: Spec) -> str:
 
 
 def fenced(spec: Spec, code: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
-    return f"{fence}{_language(spec)}\n{code.strip(chr(10))}\n{fence}"
+    return fence(code.strip("\n"), _language(spec))
 
 
 def _language(spec: Spec) -> str:
@@ -98,12 +98,12 @@ def _passages(text: str, cut: bool, language: str) -> list[str]:
     """The fenced parts of a reply, or all of it if it has none."""
     found: list[str] = []
     opened: re.Match[str] | None = None
-    for fence in _FENCE.finditer(text):
+    for line in _FENCE.finditer(text):
         if opened is None:
-            opened = fence
-        elif fence[2].startswith(opened[2]) and not fence[3] and len(fence[1]) <= len(opened[1]) + 3:
+            opened = line
+        elif line[2].startswith(opened[2]) and not line[3] and len(line[1]) <= len(opened[1]) + 3:
             if opened[3].lower() not in _NOT_CODE - {language}:
-                found.append(re.sub(f"(?m)^{opened[1]}", "", text[opened.end() + 1 : fence.start()]))
+                found.append(re.sub(f"(?m)^{opened[1]}", "", text[opened.end() + 1 : line.start()]))
             opened = None
     if opened or not _FENCE.search(text):
         if cut:

@@ -26,9 +26,7 @@ class Adaptive:
         self._bandit = Bandit(arms)
         self._islands = [Archive(features) for _ in range(settings.islands)]
         self._seeds: list[Candidate] = []
-        self._tuned: set[float | None] = (
-            set()
-        )  # by fitness, so that no twin of a tuned program is tuned again
+        self._tuned: set[float | None] = set()  # by fitness, so that no twin is tuned again
         self._samples = 0
 
     def ask(self, samples: range, pending: Collection[Ask] = ()) -> Sequence[Ask]:

@@ -19,9 +19,6 @@ class Recording:
             row["first_sample"]: int(row["notes"]) for row in rows(sql, [log.run, Edit.SIMPLIFY])
         }
 
-    def __len__(self) -> int:
-        return len(self._order)
-
     def basis(self, first_sample: int) -> int | None:
         return self._bases.get(first_sample)
 

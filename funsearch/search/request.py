@@ -10,7 +10,7 @@ from funsearch import subjects
 from funsearch.core import CandidateFailure, FunsearchError, Reply, UsageError
 from funsearch.islands_db import Database, Row, queries
 from funsearch.islands_db.runs import RunLog
-from funsearch.samplers.model import Endpoint, resolve_base_url
+from funsearch.samplers.endpoint import Endpoint, resolve_base_url
 from funsearch.samplers.mutator import can_mutate
 from funsearch.samplers.syntax import defines
 from funsearch.samplers.whole import fenced, parse_whole_reply

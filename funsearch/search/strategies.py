@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from funsearch.core import Edit
 from funsearch.samplers.mutator import Mutator, can_mutate
+from funsearch.samplers.tuner import Tuner
 from funsearch.search.adaptive import Adaptive
 from funsearch.search.bandit import Arm
 from funsearch.search.best_of_n import BestOfN
@@ -12,7 +13,7 @@ from funsearch.search.islands import Islands
 from funsearch.search.pictures import Pictures
 from funsearch.search.settings import Settings
 from funsearch.search.strategy import Strategy
-from funsearch.search.tuning import TUNE, Tuning
+from funsearch.search.tuning import Tuning
 from funsearch.spec.model import Spec
 
 
@@ -47,4 +48,4 @@ def _arms(spec: Spec, settings: Settings, models: Sequence[str], chat: bool) -> 
         return arms
     elif can_mutate(spec):
         arms.append(Arm(Mutator.name, Edit.PATCH))
-    return [*arms, Arm(TUNE, Edit.TUNE)]
+    return [*arms, Arm(Tuner.name, Edit.TUNE)]

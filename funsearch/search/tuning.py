@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from funsearch.core import Ask, Candidate
+from funsearch.core import Ask, Candidate, Edit
+from funsearch.samplers.tuner import Tuner
 from funsearch.search.islands import merit
 from funsearch.search.strategy import Event, Strategy, Wrapper
-
-TUNE = "tune"
 
 
 class Tuning(Wrapper):
@@ -22,12 +21,12 @@ class Tuning(Wrapper):
         return [(sample % self._period == 0 and self._promising()) or ask for sample, ask in asks]
 
     def tell(self, candidate: Candidate) -> Sequence[Event]:
-        if candidate.origin == TUNE:
+        if candidate.origin == Tuner.origin:
             self._tuned.update(candidate.parents)
         return self._strategy.tell(candidate)
 
     def _promising(self) -> Ask | None:
         for island, best in sorted(enumerate(self.bests()), key=lambda pair: merit(pair[1]), reverse=True):
             if best.id not in self._tuned and self._tunable(best.source):
-                return Ask(island, (best,), kind=TUNE, sampler=TUNE)
+                return Ask(island, (best,), Edit.TUNE, Tuner.name)
         return None
