@@ -13,13 +13,13 @@ from funsearch.blocking import interruptible, to_stderr, wait_for
 from funsearch.cluster import open_sandbox
 from funsearch.core import Evaluation, FunsearchError, Notify, Split, UsageError
 from funsearch.islands_db import DEFAULT_PATH, Database, Row
+from funsearch.measure import MEMORY, SIZE
 from funsearch.sandbox.foreign import describe_task
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.spec.model import Inputs, Spec
 from funsearch.subjects import Subject
 
-MEMORY = "memory:"  # in the `results` table; a size is "size:40"
 _MEMORY_PLANS, _MEMORY_EPISODES = 10, 3  # at each size; an episode that is traced step by step is slow
 _FITTED_SIZES = 3
 _NOISE_BYTES = 2048
@@ -49,6 +49,8 @@ def test(
     spec's sizes. A stored policy's results are stored too, unless `inputs` or `episodes` are given.
     `evaluator` makes `spec` the initial program of an OpenEvolve task. `ray` is a cluster's address.
     """
+    if top < 1 or (episodes is not None and episodes < 1):
+        raise UsageError("top and episodes must be at least 1")
     if evaluator is not None:
         options = {**(options or {}), "evaluator": str(Path(evaluator).absolute())}
     loaded, found = subjects.find(spec, policy, db, notify, top=top, run_id=run, options=options)
@@ -109,7 +111,7 @@ def _targets(
     targets = {name: Target(name, count=episodes) for name in splits}
     if inputs is not None:
         targets["inputs" if "train" in spec.splits else "train"] = Target(inputs=inputs)
-    targets |= {f"size:{size}": Target(size=size, count=episodes) for size in sizes}
+    targets |= {f"{SIZE}{size}": Target(size=size, count=episodes) for size in sizes}
     for target in targets.values():
         target.instances(spec)  # refuses an unknown split before any work
     return targets
@@ -167,10 +169,9 @@ def _exponent(points: Sequence[Mapping[str, float]]) -> float:
 
 def _document(subject: Subject, rows: Mapping[str, Row]) -> dict[str, Any]:
     scored = {name: measure.summary(row) for name, row in rows.items() if name != MEMORY}
-    curve = [{"size": int(name[5:]), **each} for name, each in scored.items() if name.startswith("size:")]
-    splits = {name: each for name, each in scored.items() if not name.startswith("size:")}
+    curve = [{"size": size, **each} for size, each in measure.by_size(scored).items()]
     document: dict[str, Any] = {"id": subject.id, "policy": subject.label, "sampler": subject.sampler}
-    document |= {"splits": splits or scored, "curve": curve}
+    document |= {"splits": measure.named_splits(scored) or scored, "curve": curve}
     if row := rows.get(MEMORY):
         exponent = row["metrics"].get("exponent")
         document["memory"] = {

@@ -30,7 +30,7 @@ def show(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> Row:
     For a trained policy (`t12`) the row has its `seed` and its `training` instead. If it was synthesized,
     `text` holds it in its own language and `source` in Python.
     """
-    from funsearch.measure import summary
+    from funsearch.measure import named_splits, summary
 
     with Database(db) as database:
         if trainings.is_trained(id):
@@ -46,7 +46,7 @@ def show(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> Row:
             row = queries.candidate_or_best(database, id)
             digest = queries.run(database, row["run"])["digest"]
         results = queries.results(database, row["id"], digest)
-    return row | {"splits": {name: summary(each) for name, each in results.items() if ":" not in name}}
+    return row | {"splits": {name: summary(each) for name, each in named_splits(results).items()}}
 
 
 def lineage(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> list[Row]:

@@ -5,16 +5,18 @@ import contextlib
 import re
 from pathlib import Path
 
-from funsearch import __version__
+from funsearch import __version__, files, measure
 from funsearch.core import FunsearchError
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries
 from funsearch.islands_db.provenance import unadjusted
+from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX
 from funsearch.islands_db.trainings import is_trained
 from funsearch.sandbox.adapter import adapter
 from funsearch.spec.foreign import initial_program
 from funsearch.spec.outline import Statement, join, outline, providers
 from funsearch.spec.source import parse
 from funsearch.subjects import stored_program
+from funsearch.text import printable
 
 _FUTURE = "from __future__ import annotations"
 _MADE_BY = {
@@ -54,18 +56,9 @@ def export(
         else:
             text = _program(database, queries.candidate_or_best(database, id))
     if output is not None:
-        write_file(Path(output), text, db)
+        files.check_output(Path(output), db)
+        files.write(Path(output), text.encode())
     return text
-
-
-def write_file(path: Path, text: str, db: str | Path) -> None:
-    if path.exists() and Path(db).exists() and path.samefile(db):
-        raise FunsearchError(f"{path} is the database itself; choose another file")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise FunsearchError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _program(database: Database, candidate: Row) -> str:
@@ -118,22 +111,18 @@ def _whole_file(source: str, header: list[str], task: Path) -> str:
 
 
 def _commented(lines: list[str], mark: str = "#") -> str:
-    return "".join(f"{mark} {_printable(line)}".rstrip() + "\n" for line in lines)
+    """A model's name or a file's must not break out of its comment."""
+    return "".join(f"{mark} {printable(line)}".rstrip() + "\n" for line in lines)
 
 
 def _is_future(statement: Statement) -> bool:
     return "__future__" in statement.imports
 
 
-def _printable(line: str) -> str:
-    """A model's name or a file's must not break out of its comment."""
-    return "".join(character if character.isprintable() else "?" for character in line)
-
-
 def _made_by(candidate: Row) -> str:
     sampler = candidate["sampler"]
-    if candidate["kind"] == "given":
-        return f"none: given with --from {sampler.removeprefix('given: ')}, not found by the search"
+    if candidate["kind"] == GIVEN:
+        return f"none: given with --from {sampler.removeprefix(GIVEN_PREFIX)}, not found by the search"
     return _MADE_BY.get(candidate["origin"], "{sampler}").format(sampler=sampler)
 
 
@@ -159,13 +148,10 @@ def _provenance(database: Database, candidate: Row, run: Row) -> list[str]:
         *([f"Given:    the search also started from {', '.join(given)}"] if given else []),
         f"Fitness:  {_fitness(candidate)}",
     ]
-    for name, row in queries.results(database, candidate["id"], run["digest"]).items():
-        if ":" not in name:
-            score = f"{row['score']:.4g}" if row["status"] == "ok" else row["status"]
-            bounds = (
-                ""
-                if row["ci_low"] is None
-                else f" (95% interval {row['ci_low']:.3g} to {row['ci_high']:.3g})"
-            )
-            lines.append(f"Score:    {score} on {name}, {row['episodes']} instances{bounds}")
+    results = queries.results(database, candidate["id"], run["digest"])
+    for name, row in measure.named_splits(results).items():
+        score = f"{row['score']:.4g}" if row["status"] == "ok" else row["status"]
+        lines.append(f"Score:    {score} on {name}, {row['episodes']} instances")
+        if row["ci_low"] is not None:
+            lines[-1] += f" (95% interval {row['ci_low']:.3g} to {row['ci_high']:.3g})"
     return lines

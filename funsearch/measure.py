@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Policy, Split, Status
@@ -12,6 +12,7 @@ from funsearch.spec.loader import bundled, describe_error
 from funsearch.spec.model import Spec
 
 SOLVED = 1 - 1e-9  # a score of 1, allowing for the rounding of summed rewards
+SIZE, MEMORY = "size:", "memory:"  # the rows of `results` that are no split, as in "size:40"
 
 
 def interval(
@@ -79,6 +80,20 @@ def result_row(spec: Spec, evaluation: Evaluation, instances: Split | Sequence[A
 def store(database: Database, policy: int | str, spec: Spec, split: str, row: Row) -> None:
     key = {"policy": str(policy), "digest": spec.digest, "split": split}
     database.insert("results", row | key, replace=True)
+
+
+def named_splits(results: Mapping[str, Row]) -> dict[str, Row]:
+    """A policy's results without the sizes and the memory measurement."""
+    return {name: row for name, row in results.items() if name != MEMORY and _size(name) is None}
+
+
+def by_size(results: Mapping[str, Row]) -> dict[int, Row]:
+    return {size: row for name, row in results.items() if (size := _size(name)) is not None}
+
+
+def _size(name: str) -> int | None:
+    number = name.removeprefix(SIZE)
+    return int(number) if number != name and number.isdecimal() else None
 
 
 def summary(row: Row) -> dict[str, Any]:

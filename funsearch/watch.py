@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from funsearch import assess, subjects
+from funsearch import assess, files, subjects
 from funsearch.blocking import to_stderr, wait_for
 from funsearch.core import FunsearchError, Notify, Split, UsageError
 from funsearch.islands_db import DEFAULT_PATH
@@ -59,10 +59,8 @@ class Replay:
 
         first, *rest = images = [Image.fromarray(frame) for _, frame in self.frames("rgb_array")]
         durations = [max(20, 1000 / fps)] * (len(images) - 1) + [1500]  # linger on the outcome
-        try:
+        with files.writing(Path(path)):
             first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-        except OSError as error:
-            raise FunsearchError(f"cannot write {path}: {error.strerror}") from None
 
 
 def watch(

@@ -10,8 +10,8 @@ import typer
 
 from funsearch import __version__
 from funsearch.cli import assess, browse, compare, evolve, project, report, reproduce, serve, train
-from funsearch.cli.common import safe
 from funsearch.core import FunsearchError, UsageError
+from funsearch.text import visible
 
 app = typer.Typer(
     name="funsearch",
@@ -69,7 +69,7 @@ def main() -> None:
     try:
         app(prog_name="funsearch")
     except FunsearchError as error:
-        print(f"Error: {safe(error)}", file=sys.stderr)
+        print(f"Error: {visible(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except KeyboardInterrupt:
         sys.exit(130)

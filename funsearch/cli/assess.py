@@ -22,10 +22,11 @@ from funsearch.cli.common import (
     pairs,
     print_json,
     print_table,
-    safe,
     say,
 )
 from funsearch.cli.scores import print_splits
+from funsearch.files import check_output
+from funsearch.text import visible
 
 
 def test(
@@ -78,9 +79,11 @@ def test(
 
 
 def _print_tests(tests: Sequence[Mapping[str, Any]]) -> None:
+    from funsearch.measure import named_splits
+
     alone = len(tests) == 1
     titles = [each["policy"] + f" ({each['sampler']})" * (alone and each["id"] is not None) for each in tests]
-    if not all(name.startswith("size:") for name in tests[0]["splits"]):
+    if named_splits(tests[0]["splits"]):
         print_splits({title: each["splits"] for title, each in zip(titles, tests, strict=True)}, failed=alone)
         say()
     if tests[0]["curve"]:
@@ -119,6 +122,8 @@ def watch(
 
     from funsearch.watch import watch
 
+    if output:
+        check_output(output, db)
     replay = watch(
         spec, policy, db=db, split=split, size=size, instance=instance, options=pairs(option), notify=notify
     )
@@ -132,7 +137,7 @@ def watch(
                 time.sleep(1 / fps)
     elif not as_json:
         for step, frame in replay.frames("ansi", most=2):
-            print(f"step {step} of {steps}\n{safe(Text.from_ansi(frame).plain)}\n")
+            print(f"step {step} of {steps}\n{visible(Text.from_ansi(frame).plain)}\n")
     if as_json:
         facts = {"policy": replay.policy, "instance": instance, "score": replay.score, "steps": steps}
         print_json(facts | {"actions": replay.actions, "file": output})

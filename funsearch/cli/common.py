@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -14,12 +13,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from funsearch.core import UsageError
-from funsearch.text import formula_guard
+from funsearch.text import csv_text, visible
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-DEFAULT_DB = Path("funsearch.db")
+DEFAULT_DB = Path("funsearch.db")  # as in islands_db, which is too slow an import for --help
 Db = Annotated[Path, typer.Option("--db", metavar="FILE", help="The database.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
@@ -40,12 +39,6 @@ Ray = Annotated[
 Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Sandboxes at once. Default: the cores.")]
 
 _RICH_ROWS = 200  # Rich takes a millisecond to lay out each row
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def safe(text: object) -> str:
-    """Text with its escape codes and direction overrides made visible instead of obeyed."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 @functools.cache
@@ -60,20 +53,20 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def say(text: object = "", style: str | None = None) -> None:
-    console().print(safe(text), style=style, soft_wrap=True)
+    console().print(visible(text), style=style, soft_wrap=True)
 
 
 def notify(message: str) -> None:
-    console(stderr=True).print(safe(message), style="yellow" if message.startswith("Warning") else None)
+    console(stderr=True).print(visible(message), style="yellow" if message.startswith("Warning") else None)
 
 
 def print_code(text: str, language: str = "python") -> None:
     if not sys.stdout.isatty():
-        print(safe(text).rstrip("\n"))
+        print(visible(text).rstrip("\n"))
         return
     from rich.syntax import Syntax
 
-    console().print(Syntax(safe(text).rstrip("\n"), language, theme="ansi_dark", word_wrap=True))
+    console().print(Syntax(visible(text).rstrip("\n"), language, theme="ansi_dark", word_wrap=True))
 
 
 def print_json(document: Any) -> None:
@@ -81,7 +74,7 @@ def print_json(document: Any) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], caption: str | None = None) -> None:
-    cells = [[safe(number(cell)) for cell in row] for row in [headers, *rows]]
+    cells = [[visible(number(cell)) for cell in row] for row in [headers, *rows]]
     if len(cells) > _RICH_ROWS:
         widths = [min(max(map(len, column)), 80) for column in zip(*cells, strict=True)]
         print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
@@ -108,7 +101,7 @@ def print_csv(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 def _csv_cell(value: Any) -> Any:
     if not isinstance(value, str):
         return _jsonable(value) if isinstance(value, bytes) else value
-    return formula_guard(value) + safe(value)
+    return csv_text(value)
 
 
 def number(value: Any) -> str:

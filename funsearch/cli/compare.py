@@ -7,6 +7,7 @@ from typer import Option
 
 from funsearch.cli.common import DEFAULT_DB, Csv, Db, Json, Options, SpecName, notify, pairs, print_table, say
 from funsearch.core import UsageError
+from funsearch.files import check_output
 
 
 def compare(
@@ -39,6 +40,8 @@ def compare(
     formats = {format_, "csv" * as_csv, "json" * as_json} - {None, ""}
     if len(formats) > 1:
         raise UsageError("choose one of --format, --csv and --json; -o FILE writes further formats")
+    for path in output or ():
+        check_output(path, db)
     comparison = compare(spec, db=db, methods=method or (), options=pairs(option))
     text = render(comparison, str(formats.pop())) if formats else None
     for path in output or ():

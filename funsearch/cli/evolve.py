@@ -19,10 +19,10 @@ from funsearch.cli.common import (
     pairs,
     print_code,
     print_json,
-    safe,
     say,
 )
 from funsearch.cli.scores import print_splits
+from funsearch.text import visible
 
 
 def evolve(
@@ -131,8 +131,8 @@ def evolve(
         print_json(result)
     elif dry_run:
         if result["system"]:
-            print(safe(f"[system]\n{result['system'].strip()}\n\n[user]"))
-        print(safe(result["prompt"]), end="")
+            print(visible(f"[system]\n{result['system'].strip()}\n\n[user]"))
+        print(visible(result["prompt"]), end="")
     else:
         _print_result(result, spec or result["spec"], db)
 

@@ -11,8 +11,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from funsearch.cli.common import console, notify, safe
+from funsearch.cli.common import console, notify
 from funsearch.search.progress import Progress
+from funsearch.text import visible
 
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDTH = 32
@@ -97,7 +98,7 @@ def _panel(progress: Progress) -> RenderableType:
     grid.add_row("islands", "  ".join(f"{each.score:.4g}" for each in islands[:_SHOWN_ISLANDS]) + more)
     grid.add_row("outcomes", _outcomes(progress))
     if progress.baseline:
-        grid.add_row("baseline", safe(progress.baseline()))
+        grid.add_row("baseline", visible(progress.baseline()))
     return Group(
-        Text(safe(f"Run {progress.run}, sampler {progress.sampler}: {progress.phase}"), "bold"), grid
+        Text(visible(f"Run {progress.run}, sampler {progress.sampler}: {progress.phase}"), "bold"), grid
     )

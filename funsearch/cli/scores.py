@@ -13,7 +13,7 @@ def with_interval(result: Mapping[str, Any] | None) -> str:
         return ""
     if result["score"] is None:
         return str(result["status"])
-    form = ".3f" if abs(result["score"]) <= 1 else ".6g"
+    form = "z.3f" if abs(result["score"]) <= 1 else ".6g"
     bounds = f" [{result['ci95'][0]:{form}}, {result['ci95'][1]:{form}}]" if result["ci95"] else ""
     return f"{result['score']:{form}}{bounds}"
 

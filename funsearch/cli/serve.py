@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from funsearch.cli.common import notify
+
 
 def serve(
     server: Annotated[
@@ -20,9 +22,6 @@ def serve(
 ) -> None:
     """Serve a language model on this machine until Ctrl-C."""
     from funsearch.samplers.servers import serving
-
-    def notify(line: str) -> None:
-        typer.echo(line, err=True)
 
     with serving(notify, server=server, model=model, port=port, context=context) as served:
         if as_json:

@@ -21,9 +21,9 @@ from funsearch.cli.common import (
     pairs,
     print_json,
     print_table,
-    safe,
     say,
 )
+from funsearch.text import visible
 
 _LINE_SECONDS = 15
 
@@ -110,7 +110,7 @@ def _bar() -> Iterator[Callable[[str, int, int], None]]:
         def show(label: str, done: int, total: int) -> None:
             if done < bar.tasks[0].completed:
                 bar.reset(task)
-            bar.update(task, description=safe(label), completed=done, total=total)
+            bar.update(task, description=visible(label), completed=done, total=total)
 
         yield show
 

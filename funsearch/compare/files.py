@@ -4,7 +4,8 @@ from pathlib import Path
 
 from funsearch.compare.comparison import Comparison
 from funsearch.compare.formats import render
-from funsearch.core import FunsearchError, UsageError, unknown
+from funsearch.core import UsageError, unknown
+from funsearch.files import writing
 from funsearch.text import printable
 
 _TEXTS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
@@ -17,15 +18,13 @@ def save(comparison: Comparison, path: str | Path) -> None:
     """Write `.csv`, `.json`, `.md` or `.tex`, or a plot as `.png`, `.svg` or `.pdf`."""
     path = Path(path)
     suffix = path.suffix.lower()
-    try:
+    with writing(path):
         if suffix in _TEXTS:
             path.write_text(render(comparison, _TEXTS[suffix]), encoding="utf-8")
         elif suffix in _PLOTS:
             _plot(comparison, path)
         else:
             raise UsageError(unknown("file type", suffix, [*_TEXTS, *_PLOTS]))
-    except OSError as error:
-        raise FunsearchError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _plot(comparison: Comparison, path: Path) -> None:

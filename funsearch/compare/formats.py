@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from funsearch.compare.comparison import Comparison, MethodResult
 from funsearch.core import UsageError, unknown
-from funsearch.text import formula_guard, printable
+from funsearch.text import csv_text, printable
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -156,7 +156,7 @@ def _csv(comparison: Comparison) -> str:
 
 
 def _cell(value: Any) -> Any:
-    return formula_guard(printable(value)) + printable(value) if isinstance(value, str) else value
+    return csv_text(printable(value)) if isinstance(value, str) else value
 
 
 def _json(comparison: Comparison) -> str:

@@ -30,10 +30,6 @@ _CAUSES = {
 }
 
 
-class WriterBusy(FunsearchError):
-    """Another process holds the database's writer lock."""
-
-
 class Database:
     """A connection to a funsearch database. With `write=True` it is created if need be, and locked."""
 
@@ -154,7 +150,7 @@ class Database:
                 break
             except BlockingIOError:
                 if patience is None:
-                    raise WriterBusy(
+                    raise FunsearchError(
                         f"another funsearch process is writing to {self.path}, which is locked until it ends."
                         " Wait for it, or give this command its own --db"
                     ) from None

@@ -13,6 +13,7 @@ from funsearch.spec.model import PRIVATE, Spec
 
 SUMMARY = "summary"  # the kind of event that holds a model's summary
 GIVEN = "given"  # the kind of a seed that the user gave
+GIVEN_PREFIX = "given: "  # its `sampler` is this, and what they called it
 
 _COLUMNS = [each.name for each in dataclasses.fields(Candidate) if each.name not in ("signature", "summary")]
 _CANDIDATE = f"select {', '.join(_COLUMNS)}, fitnesses from candidates"

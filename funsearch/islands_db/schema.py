@@ -177,7 +177,7 @@ create table trained (
 """
 
 
-def execute_all(db: sqlite_utils.Database, script: str) -> None:
+def _execute_all(db: sqlite_utils.Database, script: str) -> None:
     """Run each statement; `executescript` would commit, and so split a migration's transaction."""
     for statement in script.split(";"):
         db.execute(statement)
@@ -185,9 +185,9 @@ def execute_all(db: sqlite_utils.Database, script: str) -> None:
 
 @migrations()
 def searches(db: sqlite_utils.Database) -> None:
-    execute_all(db, _SEARCHES)
+    _execute_all(db, _SEARCHES)
 
 
 @migrations()
 def trainings(db: sqlite_utils.Database) -> None:
-    execute_all(db, _TRAININGS)
+    _execute_all(db, _TRAININGS)

@@ -8,7 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from funsearch.core import FunsearchError, UsageError
+from funsearch import files
 from funsearch.islands_db import Database, queries
 from funsearch.report import _programs, _replays, _study
 from funsearch.report._programs import Filter, Listing
@@ -24,29 +24,17 @@ _CANDIDATE_LINK = re.compile(r'<a href="#(candidates/\d+)">([^<]*)</a>')
 
 def write(output: Path, db: Path, run: int | None, replays: int, spec: Path | None) -> dict[str, Any]:
     with Database(db) as database:
-        _check(output, db)
+        files.check_output(output, db)
         database.connection.execute("begin")  # every view sees the same moment of a running search
         views = Views(database, spec, live=False)
         study = _study.latest(database) if run is None else _study.of_run(database, run)
         pages, facts = _pages(database, views, study, replays, spec) if study else ([], {})
         pages.append(views.index(study))
         html = views.document(_without_dead_links(pages)).encode()
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(html)
-    except OSError as error:
-        raise FunsearchError(f"cannot write {output}: {error.strerror}") from None
+    files.write(output, html)
     shown = study.run["id"] if study and study.run else None
     empty = {"candidates": 0, "left_out": 0, "replays": 0, "notes": []}
     return {"file": str(output), "bytes": len(html), "run": shown, **empty, **facts}
-
-
-def _check(output: Path, db: Path) -> None:
-    if output.is_dir():
-        raise UsageError(f"{output} is a folder: name a file, such as {output / 'report.html'}")
-    kept = [Path(f"{db.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-lock")]
-    if output.resolve() in kept or (output.exists() and output.samefile(db)):
-        raise UsageError(f"{output} belongs to the database: name another file")
 
 
 def _pages(

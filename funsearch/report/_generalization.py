@@ -7,6 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from funsearch import measure
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.provenance import samplers
 from funsearch.report import _charts, _text
@@ -45,7 +46,7 @@ def _policies(study: Study, tested: list[Row]) -> Iterator[tuple[str, int, bool,
 def by_size(study: Study, tested: list[Row]) -> Chart | None:
     lines, failed = [], []
     for label, colour, faint, results in _policies(study, tested):
-        sized = sorted((int(name[5:]), row) for name, row in results.items() if name.startswith("size:"))
+        sized = sorted(measure.by_size(results).items())
         failed += [f"{label}: {row['status']} at size {size}." for size, row in sized if row["score"] is None]
         names = ("score",) if faint else ("score", "ci_low", "ci_high")
         columns = [[size for size, _ in sized], *([row[name] for _, row in sized] for name in names)]
@@ -58,7 +59,7 @@ def by_size(study: Study, tested: list[Row]) -> Chart | None:
 def memory(study: Study, tested: list[Row]) -> Chart | None:
     lines, note = [], ""
     for label, colour, faint, results in _policies(study, tested):
-        if row := results.get("memory:"):
+        if row := results.get(measure.MEMORY):
             columns = ([point[name] for point in row["details"]] for name in ("size", "bytes"))
             lines.append(Line(label, colour, _charts.points(*columns), "marked", faint))
             exponent = row["metrics"].get("exponent", math.nan)

@@ -11,7 +11,9 @@ from markupsafe import Markup, escape
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
-_UNSEEN = re.compile(r"[^\t\n -~\xa0-\u2029\u202f-\u2065\u206a-\ud7ff\ue000-\U0010ffff]")
+from funsearch.islands_db.runs import GIVEN_PREFIX
+from funsearch.text import visible
+
 _PIECE = re.compile(
     r"""((?:\"{3}.*?\"{3}|'{3}.*?'{3}|[^\n])*+)\n""", re.S
 )  # a line, with any long string in it
@@ -34,11 +36,6 @@ _MAKERS = {
     "tune": "the constant tuner",
     "simplify": "the final simplification",
 }
-
-
-def visible(text: str) -> str:
-    """Control characters and direction overrides are spelled out, so that code reads as it runs."""
-    return _UNSEEN.sub(lambda match: repr(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def number(value: float | None, digits: int = 6) -> str:
@@ -66,8 +63,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def maker(sampler: str) -> str:
-    if sampler.startswith("given: "):
-        return f"the user, who gave it with --from {sampler.removeprefix('given: ')}"
+    if sampler.startswith(GIVEN_PREFIX):
+        return f"the user, who gave it with --from {sampler.removeprefix(GIVEN_PREFIX)}"
     return _MAKERS.get(sampler, f"the model {sampler}")
 
 

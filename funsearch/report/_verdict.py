@@ -39,11 +39,6 @@ class Verdict:
         return round((value / 2 - low) / (high - low) * 100, 1)
 
 
-def named_splits(results: Mapping[str, Row]) -> dict[str, Row]:
-    """Without the sizes and the memory measurement."""
-    return {name: row for name, row in results.items() if not name.startswith(("size:", "memory:"))}
-
-
 def in_order(splits: Iterable[str]) -> list[str]:
     return sorted(set(splits), key=lambda name: (name != "train", name != "ood", name))
 
@@ -68,7 +63,7 @@ def verdict(study: Study, comparison: Comparison | None) -> Verdict:
 
 
 def _best(study: Study, best: Row) -> Method:
-    splits = {name: measure.summary(row) for name, row in named_splits(study.results).items()}
+    splits = {name: measure.summary(row) for name, row in measure.named_splits(study.results).items()}
     if "train" not in splits:  # the run has not ended, so only the search's own result exists
         scores = best["scores"]
         is_mean = math.isclose(statistics.mean(scores), best["measure"])
@@ -96,7 +91,7 @@ def _compared(study: Study, comparison: Comparison) -> Iterator[Method]:
 def _stored(study: Study) -> Iterator[Method]:
     """Each training by itself. Pooling seeds is `compare`'s work, and that needs the spec."""
     for baseline in study.baselines:
-        row, results = baseline.training, [named_splits(each.results) for each in baseline.policies]
+        row, results = baseline.training, [measure.named_splits(each.results) for each in baseline.policies]
         if results:
             shared = [name for name in results[0] if all(name in each for each in results)]
             splits = {name: over_seeds([each[name] for each in results]) for name in shared}

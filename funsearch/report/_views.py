@@ -24,6 +24,7 @@ from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Replays
 from funsearch.report._study import Study, trusted_spec
 from funsearch.spec.loader import bundled
+from funsearch.text import visible
 from funsearch.training.methods import unit_of
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -59,7 +60,7 @@ class Views:
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
-            finalize=lambda value: _text.visible(value) if type(value) is str else value,
+            finalize=lambda value: visible(value) if type(value) is str else value,
         )
         filters = (_text.number, _text.score, _text.duration, _text.counted, _text.maker, _text.highlighted)
         self._jinja.filters |= {each.__name__: each for each in (*filters, samplers, unit_of)} | {
@@ -124,7 +125,7 @@ class Views:
             parent["diff"] = _text.diff(_programs.source(database, parent["id"]), row["source"])
         sql = "select distinct child from parents where parent = ? order by child"
         children = [each["child"] for each in database.rows(sql, [row["id"]])]
-        results = _verdict.named_splits(queries.results(database, row["id"], study.spec["digest"]))
+        results = measure.named_splits(queries.results(database, row["id"], study.spec["digest"]))
         facts = {
             "row": row,
             "parents": parents,
@@ -146,7 +147,7 @@ class Views:
             "memory": _generalization.memory(study, runs),
             "curves": [chart for chart in curves if chart],
             "splits": _verdict.in_order(
-                name for run in runs for name in _verdict.named_splits(run["results"])
+                name for run in runs for name in measure.named_splits(run["results"])
             ),
             "tables": tables(comparison)[1:] if comparison else (),
             "notes": comparison["notes"] if comparison else [why_not] * bool(why_not),

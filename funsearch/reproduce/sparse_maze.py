@@ -76,7 +76,7 @@ def _one(db: str | Path, settings: Mapping[str, Any], notify: Notify) -> dict[st
         first = database.row(_FIRST_SOLUTION, [found["run"], measure.SOLVED])
     candidate = (first or found["best"])["id"]
     results = _results(db, candidate, notify)
-    memory = results.pop(assess.MEMORY)
+    memory = results.pop(measure.MEMORY)
     return {
         "run": found["run"],
         "seed": settings["seed"],
@@ -95,7 +95,7 @@ def _one(db: str | Path, settings: Mapping[str, Any], notify: Notify) -> dict[st
 def _results(db: str | Path, candidate: int, notify: Notify) -> dict[str, Row]:
     """On every split and for memory, measuring only what is not stored yet."""
     spec = load_spec(_SPEC)
-    names = [*spec.splits, assess.MEMORY]
+    names = [*spec.splits, measure.MEMORY]
 
     def stored() -> dict[str, Row]:
         with Database(db) as database:

@@ -8,9 +8,12 @@ import pytest
 from endpoint import Endpoint, fenced
 from helpers import GUESS, ROOT, cli, cli_json, query, write
 from PIL import Image
+from stories import story
+from typer.testing import CliRunner
 
 import funsearch.envs  # noqa: F401
 from funsearch import api
+from funsearch.cli import app
 from funsearch.core import FunsearchError, UsageError
 from funsearch.measure import interval
 from funsearch.spec.loader import load_spec
@@ -207,3 +210,33 @@ def test_init_writes_a_short_spec_on_a_package_called_envs_and_it_improves(tmp_p
     assert result["best"]["score"] > 2 * query(tmp_path, "select score from candidates where id = 1")[0][0]
     assert result["splits"]["ood"]["status"] == "ok"
     assert "observation" in cli("watch", "spec.py", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("command", [["export"], ["report"], ["watch", "maze"], ["compare", "maze"]])
+def test_no_output_overwrites_the_database(tmp_path, command):
+    with story(db := tmp_path / "funsearch.db", "maze"):
+        pass
+    (tmp_path / "link.json").hardlink_to(db)
+    before = db.read_bytes()
+    for name in ("funsearch.db", "funsearch.db-wal", "link.json"):
+        result = CliRunner().invoke(app, [*command, "--db", str(db), "-o", str(tmp_path / name)])
+        assert isinstance(result.exception, UsageError) and "belongs to the database" in str(result.exception)
+    assert db.read_bytes() == before
+
+
+def test_a_split_with_a_colon_in_its_name_is_shown_like_any_other(tmp_path):
+    splits = '@funsearch.run(splits={"train": [1], "ood:far": [2], "size:large": [3]})'
+    spec, db = (
+        write(tmp_path / "guess.py", GUESS.replace("@funsearch.run", splits)),
+        tmp_path / "funsearch.db",
+    )
+    with story(db, spec):
+        pass
+    assert (
+        [*api.test(spec, db=db)["splits"]]
+        == [*api.show(db=db)["splits"]]
+        == ["train", "ood:far", "size:large"]
+    )
+    assert "-42 on ood:far" in api.export(db=db)
+    with pytest.raises(UsageError, match="at least 1"):
+        api.test(spec, db=db, top=0)

@@ -14,6 +14,7 @@ from funsearch import api
 from funsearch.core import Evaluation, FunsearchError, Status, UsageError
 from funsearch.islands_db import Database
 from funsearch.report import _document, _history, _programs, _replays, _text
+from funsearch.text import visible
 
 STAIRS = (ROOT / "specs" / "stair_climber.py").read_text()
 
@@ -234,7 +235,7 @@ PROGRAMS = st.lists(st.sampled_from([*"\n\n\r\t\"'<&#\\ x1\0\u2028", '"""', "def
 
 @given(PROGRAMS | st.text())
 def test_highlighting_keeps_the_text(source):
-    assert "\n".join(map(plain, _text.highlighted(source))) == _text.visible(source).rstrip("\n")
+    assert "\n".join(map(plain, _text.highlighted(source))) == visible(source).rstrip("\n")
 
 
 @settings(max_examples=50)
