@@ -9,12 +9,12 @@ from typing import Any
 from funsearch import subjects
 from funsearch.core import CandidateFailure, FunsearchError, Reply, UsageError
 from funsearch.islands_db import Database, Row, queries
-from funsearch.islands_db.runs import RunLog
+from funsearch.islands_db.runs import GIVEN_PREFIX, RunLog
 from funsearch.samplers.endpoint import Endpoint, resolve_base_url
 from funsearch.samplers.mutator import can_mutate
 from funsearch.samplers.syntax import defines
 from funsearch.samplers.whole import fenced, parse_whole_reply
-from funsearch.search.seeds import GIVEN_PREFIX, Seed
+from funsearch.search.seeds import Seed
 from funsearch.search.settings import Budget, Settings, resolve
 from funsearch.search.stages import Stages
 from funsearch.spec.loader import load_spec

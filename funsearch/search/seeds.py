@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from funsearch.core import Evaluation, FunsearchError
+from funsearch.islands_db.runs import GIVEN_PREFIX
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.search.settings import Settings
 from funsearch.search.stages import Stages
-
-GIVEN_PREFIX = "given: "
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from funsearch.blocking import interruptible
 from funsearch.core import Edit, Evaluation, FunsearchError, Notify, Sampler, UsageError
 from funsearch.islands_db import Database, Row, queries
 from funsearch.islands_db.provenance import unadjusted
-from funsearch.islands_db.runs import GIVEN, RunLog, add_spec
+from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX, RunLog, add_spec
 from funsearch.samplers.model import ModelSampler
 from funsearch.samplers.mutator import Mutator, can_mutate
 from funsearch.samplers.simplifier import Simplifier
@@ -27,7 +27,7 @@ from funsearch.search.progress import Progress
 from funsearch.search.replay import Recording
 from funsearch.search.request import Request
 from funsearch.search.schedule import Lagging, Schedule
-from funsearch.search.seeds import GIVEN_PREFIX, Seed, working_seeds
+from funsearch.search.seeds import Seed, working_seeds
 from funsearch.search.stages import Stages
 from funsearch.search.strategies import build_strategy
 from funsearch.training.alongside import Alongside
