@@ -1,13 +1,13 @@
 """`funsearch reproduce`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from funsearch.cli.common import DEFAULT_DB, Db, Json, print_json, print_table, say
+from funsearch.cli.progress import showing_progress
 from funsearch.cli.scores import with_interval
-from funsearch.cli.train import showing_progress
 
 
 def reproduce(
@@ -30,7 +30,6 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Run a study, and set its results beside the paper's. Repeat the command to resume."""
-    from funsearch.compare.formats import score_text, share_text
     from funsearch.reproduce import reproduce, torcs
 
     given: dict[str, Any] = {"base_url": base_url, "model": model, "mode": mode, "samples": samples}
@@ -41,25 +40,32 @@ def reproduce(
         )
     if as_json:
         print_json(found)
-        return
-    if "solved" in found:
+    elif "solved" in found:
         _print_searches(found)
-        return
-    if "table_1" in found:
+    elif "table_1" in found:
         print_table(*torcs.table_1_text(found["table_1"]))
-        return
-    rows = []
-    for result in found["results"]:
+    else:
+        _print_experiments(found["results"])
+
+
+def _print_experiments(results: Sequence[Mapping[str, Any]]) -> None:
+    from funsearch.compare.formats import score_text, share_text
+
+    rows, remarks = [], []
+    for result in results:
         changes = (f"{name}={value}" for name, value in (result["options"] | result["changes"]).items())
-        about = [result["spec"], " ".join([result["method"], *changes]), result["budget"]]
+        method = " ".join([result["method"], *changes])
+        about = [result["spec"], method, result["budget"]]
         for split, each in result["splits"].items():
             paper = f"{result['paper'][split]:.2f}" if split in result["paper"] else ""
             rows.append([*about, split, score_text(each), paper, share_text(each["solved_all"])])
             about = [""] * len(about)
+        if result.get("remark"):
+            remarks.append(f"{result['method']} on {result['spec']}: {result['remark']}.")
     print_table(
         ["task", "method", "budget", "split", "ours", "paper", "seeds that solve all"],
         rows,
-        "In brackets: the 95% interval over seeds. --json lists every seed.",
+        "\n".join(["", *remarks, "In brackets: the 95% interval over seeds. --json lists every seed."]),
     )
 
 
@@ -82,8 +88,8 @@ def _print_searches(found: Mapping[str, Any]) -> None:
     print_table(
         ["run", "candidate", "samples to solve", "iterations", *splits, "memory exponent"],
         rows,
-        "The candidate is the run's first to solve every training maze, or else its best. In brackets: 95%"
-        " intervals over mazes. Memory grows as the number of cells to that exponent.",
+        "\nThe candidate is the run's first to solve every training maze, or else its best."
+        "\nIn brackets: 95% intervals over mazes. Memory grows as the number of cells to that exponent.\n",
     )
     median = found["median_samples_to_solution"]
     typical = f", after a median of {median:g} samples" if median else ""

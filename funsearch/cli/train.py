@@ -1,10 +1,5 @@
-"""`funsearch train`, and the progress display that it shares with `reproduce`."""
+"""`funsearch train`."""
 
-import contextlib
-import os
-import sys
-import time
-from collections.abc import Callable, Iterator
 from typing import Annotated
 
 from typer import Option
@@ -16,16 +11,13 @@ from funsearch.cli.common import (
     Options,
     Ray,
     SpecName,
-    console,
     notify,
     pairs,
     print_json,
     print_table,
     say,
 )
-from funsearch.text import visible
-
-_LINE_SECONDS = 15
+from funsearch.cli.progress import showing_progress
 
 
 def train(
@@ -73,7 +65,7 @@ def train(
     say(f"{result['method']} on {result['spec']}: {result['budget']}", "bold")
     if result["remark"]:
         say(result["remark"])
-    say(f"It observes: {result['observes']}. Training took {result['cpu_seconds']:,.0f} CPU seconds.\n")
+    say(f"It observes: {result['observes']}. Training took {result['cpu_seconds']:,.1f} CPU seconds.\n")
     print_table(
         ["split", "instances", "score", "seeds that solve all"],
         (
@@ -83,47 +75,3 @@ def train(
         "In brackets: the 95% interval over seeds.",
     )
     say(f"\nPolicies for show, test, watch and export: {' '.join(result['policies'])}")
-
-
-@contextlib.contextmanager
-def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar in a terminal, and a line now and then elsewhere. What an environment prints joins them."""
-    os.environ.setdefault(
-        "PJRT_NPROC", "1"
-    )  # more of JAX's threads cost these small networks more than they gain
-    try:
-        with contextlib.redirect_stdout(sys.stderr), _bar() if sys.stderr.isatty() else _lines() as show:
-            yield show
-    except KeyboardInterrupt:
-        notify("Stopped. Repeat the command to resume from the last checkpoint.")
-        raise
-
-
-@contextlib.contextmanager
-def _bar() -> Iterator[Callable[[str, int, int], None]]:
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), "{task.completed:,}/{task.total:,}"
-    with Progress(*columns, TimeElapsedColumn(), console=console(stderr=True), transient=True) as bar:
-        task = bar.add_task("starting", total=1)
-
-        def show(label: str, done: int, total: int) -> None:
-            if done < bar.tasks[0].completed:
-                bar.reset(task)
-            bar.update(task, description=visible(label), completed=done, total=total)
-
-        yield show
-
-
-@contextlib.contextmanager
-def _lines() -> Iterator[Callable[[str, int, int], None]]:
-    due, latest = 0.0, ""
-
-    def show(label: str, done: int, total: int) -> None:
-        nonlocal due, latest
-        job = label.partition(":")[0]
-        if job != latest or time.monotonic() >= due:
-            due, latest = time.monotonic() + _LINE_SECONDS, job
-            notify(f"{label} ({done:,}/{total:,})")
-
-    yield show

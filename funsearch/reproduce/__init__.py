@@ -7,7 +7,7 @@ from typing import Any
 
 from funsearch.blocking import to_stderr
 from funsearch.compare.gather import search_budget
-from funsearch.core import UsageError, unknown
+from funsearch.core import Notify, UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database, queries
 from funsearch.reproduce import sparse_maze, torcs
 from funsearch.reproduce.studies import EVOLVE, STUDIES, Experiment
@@ -39,7 +39,7 @@ def reproduce(
     if study.replace("_", "-") == sparse_maze.STUDY:
         if specs or methods:
             raise UsageError(f"{study} has one task and one method, so it takes no --spec or --method")
-        return sparse_maze.run(db, sampling, quick, progress, _warn)
+        return sparse_maze.run(db, sampling, quick, progress, _warner())
     if study not in STUDIES:
         raise UsageError(unknown("study", study, [*STUDIES, sparse_maze.STUDY]))
     if sampling:
@@ -47,8 +47,11 @@ def reproduce(
     experiments = _only(_only(STUDIES[study], "spec", specs), "method", methods)
     for method in {each.method for each in experiments} - {EVOLVE}:
         learner_of(method)  # a missing extra is better said now than after an hour
-    results = []
-    for each in experiments:
+    results, warn = [], _warner()
+    for number, each in enumerate(experiments, 1):
+        title = f"Experiment {number} of {len(experiments)}, {each.title}"
+        progress(title, 0, 1)  # all that is said of one that is stored already
+        show = _titled(progress, title)
         if quick:
             each = dataclasses.replace(
                 each,
@@ -56,7 +59,7 @@ def reproduce(
                 budget=each.quick_budget,
                 settings={**each.settings, **each.quick_settings},
             )
-        result = _evolve(each, db, progress) if each.method == EVOLVE else _train(each, db, progress)
+        result = _evolve(each, db, show, warn) if each.method == EVOLVE else _train(each, db, show)
         asked = {"options": each.options, "changes": each.settings, "paper": each.paper}
         results.append(result | {name: dict(value) for name, value in asked.items()})
     tables = {"table_1": torcs.table_1(results, db)} if study == "torcs" else {}
@@ -67,7 +70,7 @@ def _only(experiments: Sequence[Experiment], field: str, names: Sequence[str]) -
     known = dict.fromkeys(getattr(each, field) for each in experiments)
     for name in names:
         if name not in known:
-            raise UsageError(unknown(f"{field} of this study:", name, known))
+            raise UsageError(unknown(field, name, known))
     return [each for each in experiments if not names or getattr(each, field) in names]
 
 
@@ -84,12 +87,11 @@ def _train(experiment: Experiment, db: str | Path, progress: OnProgress) -> dict
     )
 
 
-def _evolve(experiment: Experiment, db: str | Path, progress: OnProgress) -> dict[str, Any]:
+def _evolve(experiment: Experiment, db: str | Path, progress: OnProgress, notify: Notify) -> dict[str, Any]:
     from funsearch.search.evolve import evolve
 
     runs = []
     for seed in range(experiment.seeds):
-        progress(f"searches on {experiment.spec}", seed, experiment.seeds)
         settings = {
             "strategy": "funsearch",
             "seed": seed,
@@ -98,9 +100,10 @@ def _evolve(experiment: Experiment, db: str | Path, progress: OnProgress) -> dic
         }
         runs.append(
             evolve(
-                experiment.spec, db=db, options=experiment.options, baseline="none", notify=_warn, **settings
+                experiment.spec, db=db, options=experiment.options, baseline="none", notify=notify, **settings
             )
         )
+        progress("evolve: searches finished", seed + 1, experiment.seeds)
     spec = load_spec(experiment.spec, options=experiment.options)
     with Database(db) as database:
         results = [queries.results(database, run["best"]["id"], spec.digest) for run in runs]
@@ -115,7 +118,23 @@ def _evolve(experiment: Experiment, db: str | Path, progress: OnProgress) -> dic
     }
 
 
-def _warn(line: str) -> None:
-    """A search's advice about repeating it does not apply inside a study."""
-    if line.startswith("Warning"):
-        to_stderr(line)
+def _titled(progress: OnProgress, title: str) -> OnProgress:
+    """Puts `title` before the news, since a training's own does not tell two experiments of a study apart."""
+
+    def show(label: str, done: int, total: int) -> None:
+        _, colon, news = label.partition(":")
+        progress(title + colon + news, done, total)
+
+    return show
+
+
+def _warner() -> Notify:
+    """Passes on each warning once. A search's advice about repeating it does not apply inside a study."""
+    said: set[str] = set()
+
+    def warn(line: str) -> None:
+        if line.startswith("Warning") and line not in said:
+            said.add(line)
+            to_stderr(line)
+
+    return warn

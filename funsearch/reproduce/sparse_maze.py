@@ -50,9 +50,8 @@ def run(
     settings = {**_SETTINGS, "mode": "completion", "samples": samples, "target": measure.SOLVED, **given}
     runs = []
     for seed in range(count):
-        progress(f"searches on {_SPEC}", seed, count)
+        progress(f"Search {seed + 1} of {count} on {_SPEC}", 0, 1)
         runs.append(_one(db, settings | {"seed": seed}, notify))
-    progress(f"searches on {_SPEC}", count, count)
     needed = [each["samples_to_solution"] or math.inf for each in runs]  # a miss counts as later than any hit
     median = statistics.median(needed)
     return {

@@ -21,6 +21,11 @@ class Experiment:
     options: Mapping[str, str] = field(default_factory=dict)  # the spec's
     quick_settings: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def title(self) -> str:
+        changes = ", ".join(f"{name}={value}" for name, value in {**self.options, **self.settings}.items())
+        return f"{self.method} on {self.spec}" + f" ({changes})" * bool(changes)
+
 
 def _programs(spec: str) -> Experiment:
     return Experiment(spec, EVOLVE, 5, None, 100)

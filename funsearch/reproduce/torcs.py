@@ -22,10 +22,12 @@ _PAPER: dict[str, dict[float | None, str]] = {
     "ruudskogen": {None: "3:19", 1.0: "CR 3232 m", 0.5: "2:46 (100%)"},
 }
 _HEADERS = ("track", "method", "lap", "finish", "crash at", "generalize", "paper")
-_CAPTION = (
-    "lap: the mean of three laps, over the seeds that finish. crash at: the mean distance of the others. "
-    "generalize: of the seeds that finish the training track, those that finish this unseen one. "
-    "paper: NDPS beside programs, and CR where all seeds crashed. --json lists every seed."
+_LEGEND = (
+    "lap: the mean of three laps, over the seeds that finish.",
+    "crash at: the mean distance of the others.",
+    "generalize: of the seeds that finish the training track, those that finish this unseen one.",
+    "paper: NDPS beside programs, and CR where all seeds crashed.",
+    "--json lists every seed.",
 )
 
 
@@ -76,7 +78,7 @@ def _summary(races: Sequence[Mapping[str, float]], learnt: Sequence[bool] | None
 
 
 def table_1_text(rows: Sequence[_Row]) -> tuple[Sequence[str], list[list[str]], str]:
-    """Headers, cells and a caption."""
+    """Headers, cells, and a caption with a line for each experiment and each column that needs one."""
     cells = [
         [
             row["track"],
@@ -89,11 +91,13 @@ def table_1_text(rows: Sequence[_Row]) -> tuple[Sequence[str], list[list[str]], 
         ]
         for row in rows
     ]
-    budgets = dict.fromkeys(f"{row['method']}: {row['budget']}." for row in rows)
-    remarks = dict.fromkeys(
-        f"{row['method']} on {row['trained_on']}, {row['remark']}." for row in rows if row["remark"]
-    )
-    return _HEADERS, cells, " ".join([*budgets, *remarks, _CAPTION])
+    return _HEADERS, cells, "\n".join(["", *dict.fromkeys(map(_footnote, rows)), "", *_LEGEND])
+
+
+def _footnote(row: _Row) -> str:
+    maker = "" if row["method"] in METHODS else row["method"]  # a search's strategy and sampler
+    facts = "; ".join(filter(None, [maker, row["budget"], row["remark"]]))
+    return f"{_label(row)} on {row['trained_on']}: {facts}."
 
 
 def _label(row: _Row) -> str:

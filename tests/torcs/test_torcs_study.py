@@ -21,7 +21,8 @@ def test_only_seeds_that_learnt_their_track_can_generalize():
         "track": "eroad",
         "method": "ddpg",
         "beta": 0.5,
-        "budget": "",
+        "trained_on": "g-track-1",
+        "budget": "3 seeds",
         "remark": "",
         "seeds": races,
         "paper": "1:54",
@@ -30,7 +31,8 @@ def test_only_seeds_that_learnt_their_track_can_generalize():
     assert cells == [["eroad", "ddpg β=0.5", "2:00.0", "2/5", "400 m", "1/3", "1:54"]]
     cloned = {"method": "ndps", "beta": None, "trained_on": "aalborg", "remark": "oracle: a cloned network"}
     _, cells, caption = torcs.table_1_text([row | cloned])
-    assert cells[0][1] == "ndps (cloned oracle)" and "ndps on aalborg, oracle: a cloned network." in caption
+    assert cells[0][1] == "ndps (cloned oracle)"
+    assert "ndps (cloned oracle) on aalborg: 3 seeds; oracle: a cloned network." in caption.split("\n")
 
 
 @needs_torcs
