@@ -2,6 +2,8 @@
 
 import gymnasium
 
+TORCS = "funsearch/Torcs-v0"
+
 _WORLDS = {
     "StairClimber": "karel.tasks",
     "Maze": "karel.tasks",
@@ -23,4 +25,4 @@ for _name, _module in _WORLDS.items():
     )
 
 # A simulator in another process has no vector form.
-gymnasium.register("funsearch/Torcs-v0", entry_point="funsearch.envs.torcs:TorcsEnv")
+gymnasium.register(TORCS, entry_point="funsearch.envs.torcs:TorcsEnv")

@@ -15,7 +15,14 @@ from funsearch.core import FunsearchError, Split
 from funsearch.envs.forms import BatchEnv
 from funsearch.envs.world import Info, World
 
-__all__ = ["BatchEnv", "make_batch", "make_training_batch"]
+__all__ = ["BatchEnv", "env_name", "make_batch", "make_training_batch"]
+
+
+def env_name(split: Split) -> str:
+    """The environment's id, without the `module:` that Gymnasium allows before it; or its maker's name."""
+    if isinstance(split.env, str):
+        return split.env.rpartition(":")[2]
+    return getattr(split.env, "__name__", str(split.env))
 
 
 def make_batch(split: Split, n: int, **options: Any) -> BatchEnv:
@@ -41,7 +48,7 @@ def make_training_batch(split: Split, seeds: Sequence[int], **options: Any) -> B
 def _make(split: Split, n: int, mode: AutoresetMode, changes: dict[str, Any]) -> BatchEnv:
     options = {**split.options, **changes}
     try:
-        spec = gymnasium.registry.get(split.env.rpartition(":")[2]) if isinstance(split.env, str) else None
+        spec = gymnasium.registry.get(env_name(split))
         if spec and spec.vector_entry_point == f"{BatchEnv.__module__}:{BatchEnv.__name__}":
             return BatchEnv(num_envs=n, autoreset_mode=mode, **(spec.kwargs | options))
         make = partial(gymnasium.make, split.env) if isinstance(split.env, str) else split.env

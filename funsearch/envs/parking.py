@@ -148,10 +148,8 @@ class Parking(ArrayWorld):
     ) -> None:
         self.gap = _checks.interval("gap", gap, _read_gap) if _checks.is_list(gap) else (_read_gap(gap),) * 2
         self.max_steps = _checks.integer("max_steps", max_steps, 1, _checks.MAX_STEPS)
-        if not isinstance(discrete, bool):
-            raise _checks.refusal("discrete", "True or False", discrete)
+        self._discrete = _checks.flag("discrete", discrete)
         super().__init__(episodes, self.gap)
-        self._discrete = discrete
         # No feature can get further than this from zero before the limit.
         reach = 5 * _MAX_COORDINATE + self.max_steps * _MAX_CONTROL * _DT
         self.observation_space = spaces.Box(-reach, reach, (len(self.observation_names),), np.float64)

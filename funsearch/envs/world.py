@@ -78,9 +78,8 @@ class _Memo:
 
     @staticmethod
     def _cost(arrays: Arrays) -> int:
-        return sum(
-            array.nbytes + 256 + 16 * len(array) for array in arrays
-        )  # with headers, and seeds in the key
+        """In bytes, with the arrays' headers and the seeds in the key."""
+        return sum(array.nbytes + 256 + 16 * len(array) for array in arrays)
 
     def add(self, key: Hashable, arrays: Arrays) -> None:
         self.entries[key] = arrays

@@ -18,9 +18,10 @@ import optax
 from gymnasium.spaces import Box
 
 from funsearch.core import FunsearchError, Split, UsageError
-from funsearch.envs.batch import make_batch, make_training_batch
+from funsearch.envs import TORCS
+from funsearch.envs.batch import env_name, make_batch, make_training_batch
 from funsearch.neural import trees
-from funsearch.neural.interface import Interface
+from funsearch.neural.interface import Interface, continuous_interface
 from funsearch.neural.layers import Array, control, dense, relu
 from funsearch.neural.learner import Job, Learner, Progress, pack, setting, unpack
 from funsearch.neural.network import Layer, orthogonal_layers, pack_policies
@@ -31,7 +32,6 @@ _ROUND = 20  # steps that are played before their updates are made
 _MIN_LEG = 100_000  # steps between two restarts of the environments; see `_Agents.checkpoint`
 _NOISE_MEMORY = 0.85  # an Ornstein-Uhlenbeck process with Lillicrap's theta of 0.15
 _CHECK_EPISODES = 5
-_TORCS = "funsearch/Torcs-v0"
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,11 @@ def _initial(seed: int, width: int, controls: int, settings: Settings) -> _Learn
 
 def training_split(split: Split, settings: Settings) -> Split:
     """The split with the reward and the endings that DDPG learns from."""
-    if split.env == _TORCS:
+    if env_name(split) == TORCS:
         # As in the paper, time ends an episode and laps do not: over a fixed distance, speed earns nothing.
         return split.but(beta=settings.beta, max_steps=settings.max_steps, laps=1000, min_speed=5)
     if (settings.beta, settings.max_steps) != (Settings.beta, Settings.max_steps):
-        raise UsageError(f"the settings beta and max_steps apply only to {_TORCS}")
+        raise UsageError(f"the settings beta and max_steps apply only to {TORCS}")
     return split
 
 
@@ -119,7 +119,7 @@ def _interface_to(envs: Any) -> Interface:
         raise UsageError(f"ddpg cannot act in {space}: it needs a bounded Box of floats")
     if not isinstance(seen, Box) or math.prod(seen.shape) > 10_000:
         raise UsageError(f"ddpg cannot observe {seen}: it needs a Box of at most 10,000 numbers")
-    return Interface("", [space.low.tolist(), space.high.tolist()], False, [], None, 1.0)
+    return continuous_interface(space.low, space.high)
 
 
 class _Agents:

@@ -59,6 +59,11 @@ class Interface:
         return x.reshape(*last.shape, *x.shape[1:])
 
 
+def continuous_interface(low: Array, high: Array) -> Interface:
+    """For a `control` network, which reads observations as they are and acts between these bounds."""
+    return Interface("", [low.tolist(), high.tolist()], False, [], None, 1.0)
+
+
 def is_grid(space: spaces.Space[Any]) -> bool:
     return isinstance(space, spaces.Box | spaces.MultiBinary) and len(space.shape) == 3
 

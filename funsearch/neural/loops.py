@@ -1,7 +1,7 @@
-"""Cutting short a Karel episode in which a network goes round for ever, without changing its return.
+"""Cutting short a Karel episode in which a policy goes round for ever, without changing its return.
 
-A network is deterministic, so once the grid, the hero and the network's memory all come back, they go on
-coming back, and a loop's rewards cancel. The episode may end wherever only whole turns of the loop remain.
+Trained policies are deterministic, so once the grid, the hero and the policy's memory all come back, they go
+on coming back, and a loop's rewards cancel. The episode may end wherever only whole turns of the loop remain.
 """
 
 from typing import Any
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from funsearch.neural.layers import Array
+
+SITS_OUT = 1000  # the longest step limit under which an endless loop is played to the end
 
 
 class Loops:
@@ -21,7 +23,7 @@ class Loops:
         self._ends = np.full(world.episodes, -1)
 
     def may_end(self, last: Array, memory: Array, active: Array) -> Array:
-        """Call it before every step, with each network's last choice and memory."""
+        """Call it before every step, with each policy's last choice and memory."""
         cells, heroes, limits = self._world.situation()
         if self._saved is not None:
             old_cells, old_heroes, old_last, old_memory = self._saved
@@ -33,3 +35,9 @@ class Loops:
             self._saved, self._saved_step = (cells.copy(), heroes.copy(), last.copy(), memory), self._step
         self._step += 1
         return self._ends == self._step - 1
+
+
+def loops_in(env: Any, sits_out: int = SITS_OUT) -> Loops | None:
+    """For a vector environment that was just reset. None unless it is Karel's, with a longer step limit."""
+    world: Any = getattr(env, "world", None)
+    return Loops(world) if hasattr(world, "situation") and world.situation()[2].max() > sits_out else None

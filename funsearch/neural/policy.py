@@ -11,7 +11,7 @@ from funsearch.core import CandidateFailure, Status
 from funsearch.neural.interface import Interface
 from funsearch.neural.layers import Array, control
 from funsearch.neural.learner import Trained, unpack
-from funsearch.neural.loops import Loops
+from funsearch.neural.loops import SITS_OUT, loops_in
 from funsearch.neural.network import Network, blank_memory, input_width, network_of, preferences
 from funsearch.neural.standalone import source_of
 
@@ -27,7 +27,7 @@ def load(data: bytes) -> Trained:
 
 
 class _Policy:
-    _sits_out = 1000  # the longest step limit under which an endless loop is played to the end
+    _sits_out = SITS_OUT
     _cuts_loops = False
 
     def __init__(self, network: Network, interface: Interface) -> None:
@@ -47,8 +47,7 @@ class _Policy:
     def reset(self, env: Any, seeds: Sequence[int]) -> None:
         self._last = np.zeros(len(seeds), int)
         self._memory = blank_memory(self._network, len(seeds))
-        karel = self._cuts_loops and hasattr(getattr(env, "world", None), "situation")
-        self._loops = Loops(env.world) if karel and env.world.situation()[2].max() > self._sits_out else None
+        self._loops = loops_in(env, self._sits_out) if self._cuts_loops else None
 
     def act(self, observations: Array, active: Array) -> tuple[Array, Array | None]:
         looping = self._loops.may_end(self._last, self._memory, active) if self._loops else None

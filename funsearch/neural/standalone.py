@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from funsearch.neural import layers
 from funsearch.neural.interface import Interface
 from funsearch.neural.layers import Array
-from funsearch.neural.network import Network, blank_memory
+from funsearch.neural.network import Network, blank_memory, input_width
 
 _NEEDS: dict[str, tuple[Callable[..., Array], ...]] = {
     "conv": (layers.relu, layers.convolve),
@@ -37,7 +37,12 @@ def source_of(network: Network, interface: Interface) -> str:
     reset = ["self.last = 0  # the last choice plus one"]
     if "lstm" in network:
         reset.append(f"self.memory = np.zeros({blank_memory(network, 1).shape}, np.float32)")
-    act = [*_input_lines(interface), *_action_lines(network, interface)]
+    act = [
+        *_input_lines(interface),
+        f"if x.shape[-1] != {input_width(network)}:",
+        '    raise ValueError(f"this observation does not fit: make the environment with {ENV_OPTIONS=}")',
+        *_action_lines(network, interface),
+    ]
     blocks = [
         "from typing import Any\n\nimport numpy as np\n\nArray = Any\n"
         f"ENV_OPTIONS = {interface.env_options!r}  # pass these to gymnasium.make\n"

@@ -35,5 +35,5 @@ def require_finite(tree: Any) -> None:
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(on_host(tree))):
         raise FunsearchError(
             "training diverged: the weights are no longer finite. "
-            "Check the observations for NaN, or lower learning_rate"
+            "Check the observations for NaN, or lower the learning rate"
         )

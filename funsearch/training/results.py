@@ -7,6 +7,8 @@ from typing import Any
 
 from funsearch import measure
 from funsearch.core import Policy, Status
+from funsearch.envs import TORCS
+from funsearch.envs.batch import env_name
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.neural.learner import Trained
 from funsearch.spec.model import Spec
@@ -22,7 +24,7 @@ _DEFAULT_OBSERVATIONS = {
     **{f"funsearch/{name}-v0": "four perceptions" for name in _KAREL},
     "funsearch/Parking-v0": "ten features",
     "funsearch/NestedTasks-v0": "current event",
-    "funsearch/Torcs-v0": "car's sensors",
+    TORCS: "car's sensors",
 }
 
 
@@ -102,12 +104,13 @@ def observes(spec: Spec, env_options: Mapping[str, Any] | None = None) -> str:
         return "whole map and goal"
     split = spec.episodes("train")
     option = str({**split.options, **(env_options or {})}.get("observation"))
-    return _OBSERVATIONS.get(option) or _DEFAULT_OBSERVATIONS.get(str(split.env), "environment's observation")
+    usual = _DEFAULT_OBSERVATIONS.get(env_name(split), "environment's observation")
+    return _OBSERVATIONS.get(option, usual)
 
 
 def below_paper(spec: Spec, method: str, steps: int) -> bool:
     """The paper sets no standard for a user's own environment."""
-    ours = str(spec.episodes("train").env).startswith("funsearch/")
+    ours = env_name(spec.episodes("train")).startswith("funsearch/")
     return ours and steps < (method_named(method).paper_steps or 0)
 
 

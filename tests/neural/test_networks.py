@@ -70,6 +70,15 @@ def test_an_export_plays_as_the_stored_network_does(part, split, task):
         assert play_export(trained, split, episode.seed)[0] == episode.actions
 
 
+@pytest.mark.parametrize(("part", "observation"), [("actor", "window"), ("conv", "grid")])
+def test_an_export_names_the_options_that_its_environment_lacks(part, observation):
+    split, module = Split("funsearch/Maze-v0", 1), {}
+    exec(random_policy(part, split, observation=observation).source(), module)
+    with pytest.raises(ValueError, match=f"ENV_OPTIONS={{'observation': '{observation}'}}"):
+        module["Agent"]().act(gymnasium.make(split.env).reset(seed=0)[0])
+    assert module["Agent"]().act(gymnasium.make(split.env, **module["ENV_OPTIONS"]).reset()[0]) in range(5)
+
+
 @pytest.mark.parametrize(
     ("part", "limit", "seeds"), [("conv", 60, 12), ("actor", 1001, 12), ("lstm", 1001, 3)]
 )

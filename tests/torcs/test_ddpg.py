@@ -93,6 +93,11 @@ def test_what_does_not_fit_is_refused(env, settings, cause):
         trained(Split(env, 1), settings, 100)
 
 
+@pytest.mark.parametrize("env", ["funsearch/Torcs-v0", "funsearch.envs:funsearch/Torcs-v0"])
+def test_training_in_torcs_has_no_lap_limit_however_its_id_is_written(env):
+    assert ddpg.training_split(Split(env, laps=3), SMALL).options["laps"] == 1000
+
+
 @needs_torcs
 def test_beta_and_max_steps_reach_torcs():
     def first_return(beta):

@@ -154,7 +154,9 @@ def test_actions_out_of_range_are_clipped(shared_env, actions):
     assert drive(actions) == drive(np.clip(action, [-1, 0], 1) for action in actions)
 
 
-@pytest.mark.parametrize("action", [[math.nan, 0], [0, math.inf], [0], [0, 0, 0]])
+@pytest.mark.parametrize(
+    "action", [[math.nan, 0], [0, math.inf], [0], [0, 0, 0], 0.5, None, ["0", "1"], [10**400, 0]]
+)
 def test_a_malformed_action_is_refused(shared_env, action):
     shared_env.reset()
     with pytest.raises(ValueError, match="2 finite numbers"):
@@ -174,6 +176,8 @@ def test_a_malformed_action_is_refused(shared_env, action):
         ({"control_period": 0.001}, "control_period"),
         ({"control_period": "fast"}, "control_period"),
         ({"ray_angles": [0, 1]}, "19 angles"),
+        ({"brakes": "false"}, "brakes must be True or False"),
+        ({"scaled": "no"}, "scaled must be True or False"),
         ({"render_mode": "human"}, "render_mode"),
     ],
 )

@@ -79,9 +79,9 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         self.metadata = self.metadata | {"render_fps": round(1 / self.control_period)}
         self._links = self._make_links(scr)
 
-        self._scale = _SCALE if scaled else None
+        self._scale = _SCALE if _checks.flag("scaled", scaled) else None
         self.observation_space = Box(_LOW / _SCALE, _HIGH / _SCALE) if scaled else Box(_LOW, _HIGH)
-        self._controls = 3 if brakes else 2
+        self._controls = 3 if _checks.flag("brakes", brakes) else 2
         self.action_space = Box(np.array([-1, 0, 0][: self._controls], np.float32), 1.0)
         self._track = self.tracks[0]
         self._running = False
@@ -160,7 +160,11 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
 
     def _command(self, action: Vector | Sequence[float]) -> Command:
         values = action.ravel().tolist() if isinstance(action, np.ndarray) else action
-        if len(values) != self._controls or not all(map(math.isfinite, values)):
+        try:
+            sound = len(values) == self._controls and all(map(math.isfinite, values))
+        except (TypeError, OverflowError):
+            sound = False
+        if not sound:
             names = ", ".join(Command._fields[: self._controls])
             raise ValueError(f"an action is {self._controls} finite numbers ({names}), not {action!r:.80}")
         brake = _clip(values[2], 0.0) if self._controls == 3 else 0.0

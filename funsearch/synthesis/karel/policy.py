@@ -9,13 +9,11 @@ import numpy as np
 from funsearch.core import CandidateFailure, FunsearchError, Status
 from funsearch.envs.karel.rules import Array
 from funsearch.neural.learner import Trained
-from funsearch.neural.loops import Loops
+from funsearch.neural.loops import loops_in
 from funsearch.synthesis.karel.interpreter import CONTROL, advance, link
 from funsearch.synthesis.karel.language import FLAGS, Program
 from funsearch.synthesis.karel.parser import parse
 from funsearch.synthesis.karel.python import to_python
-
-_SITS_OUT = 1000  # the longest step limit under which an endless loop is played to the end
 
 
 def dump(program: Program, *, plan: bool = False, remark: str = "") -> bytes:
@@ -60,8 +58,7 @@ class _Policy:
         self._jumps = link(self._symbols)
         self._control = np.zeros((len(seeds), CONTROL), np.int64)
         self._actions = np.zeros(len(seeds), np.int64)
-        cuts = self._cuts_loops and hasattr(env.world, "situation")
-        self._loops = Loops(env.world) if cuts and env.world.situation()[2].max() > _SITS_OUT else None
+        self._loops = loops_in(env) if self._cuts_loops else None
 
     def act(self, observations: Array, active: Array) -> tuple[Array, Array | None]:
         going = active.copy()

@@ -9,7 +9,7 @@ import numpy as np
 
 from funsearch.core import Split, UsageError
 from funsearch.envs._compiled import compiled
-from funsearch.envs.batch import make_batch
+from funsearch.envs.batch import env_name, make_batch
 from funsearch.envs.karel import tasks
 from funsearch.envs.karel.rules import Array
 from funsearch.synthesis.karel.interpreter import play
@@ -17,7 +17,7 @@ from funsearch.synthesis.karel.language import FLAGS
 
 
 def is_karel(split: Split) -> bool:
-    known = gymnasium.registry.get(split.env.rpartition(":")[2]) if isinstance(split.env, str) else None
+    known = gymnasium.registry.get(env_name(split))
     return known is not None and str(known.kwargs.get("world")).startswith(tasks.__name__)
 
 
@@ -25,7 +25,7 @@ class Task:
     def __init__(self, split: Split) -> None:
         if not is_karel(split):
             raise UsageError(
-                f"this method writes Karel programs, and {getattr(split.env, '__name__', split.env)} is not "
+                f"this method writes Karel programs, and {env_name(split)} is not "
                 "one of funsearch's Karel environments. Try a spec such as maze or harvester"
             )
         with closing(make_batch(split, split.episodes)) as env:

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 
 from funsearch.neural import trees
-from funsearch.neural.interface import Interface
+from funsearch.neural.interface import continuous_interface
 from funsearch.neural.layers import Array, dense
 from funsearch.neural.learner import Trained
 from funsearch.neural.network import Layer, orthogonal_layers, pack_policies
@@ -28,7 +28,7 @@ def clone(track: Track, driver: Controller) -> Trained:
     rng = np.random.default_rng(0)
     samples = Samples.of(track.race(driver), driver, _KEPT)
     low, high = np.array([each[1:] for each in CONTROLS[: track.controls]]).T
-    interface = Interface("", [low.tolist(), high.tolist()], False, [], None, 1.0)
+    interface = continuous_interface(low, high)
     mean, scale = samples.past[-1].mean(axis=1), 1 / (samples.past[-1].std(axis=1) + 0.1)
     layers = orthogonal_layers(rng, [len(SENSORS), *_HIDDEN, track.controls], 0.01)
     for noise in (*_NOISES, None):

@@ -11,6 +11,7 @@ import numpy as np
 
 from funsearch.neural.layers import Array
 from funsearch.synthesis.pid.language import (
+    KINDS,
     SENSORS,
     WINDOW,
     Condition,
@@ -83,15 +84,11 @@ def _best(errors: Array) -> tuple[float, list[int]]:
     return float(errors.min()), list(map(int, np.unravel_index(errors.argmin(), errors.shape)))
 
 
-def _kind(sensor: int) -> str:
-    return SENSORS[sensor].partition("[")[0]
-
-
 def _plain(regression: _Regression) -> Iterator[Expression]:
     """Controllers, best first. They differ in the kinds of sensor in P and I, not just in a ray."""
     errors, seen = _errors(regression.whole), set()
     for p, i in zip(*np.unravel_index(errors.min(axis=2).argsort(axis=None), errors.shape[:2]), strict=True):
-        if (kinds := (_kind(p), _kind(i))) not in seen:
+        if (kinds := (KINDS[p], KINDS[i])) not in seen:
             seen.add(kinds)
             yield regression.fit(regression.whole, [p, i, errors[p, i].argmin()])
 
@@ -118,8 +115,8 @@ def _switching(regression: _Regression, past: Array) -> Iterator[If]:
                 found.append((sum(errors), sensor, If(condition, *map(regression.fit, sides, sensors))))
     seen = set()
     for _, sensor, expression in sorted(found, key=lambda each: each[0]):
-        if _kind(sensor) not in seen:
-            seen.add(_kind(sensor))
+        if KINDS[sensor] not in seen:
+            seen.add(KINDS[sensor])
             yield expression
 
 

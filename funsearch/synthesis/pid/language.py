@@ -23,6 +23,7 @@ def _sensor_names() -> Iterator[str]:
 
 
 SENSORS = tuple(_sensor_names())
+KINDS = tuple(name.partition("[")[0] for name in SENSORS)  # all rays are of one kind, and all wheels
 
 Step = Callable[[Sequence[float]], Sequence[float]]
 Controller = Callable[[], Step]

@@ -8,7 +8,7 @@ from funsearch.neural.layers import Array
 from funsearch.synthesis.pid.constants import knobs_of
 from funsearch.synthesis.pid.enumeration import MIN_BRANCH, pid_through
 from funsearch.synthesis.pid.language import (
-    SENSORS,
+    KINDS,
     Condition,
     Expression,
     If,
@@ -79,7 +79,7 @@ def _restructured(
 
 def _sensor(rng: np.random.Generator) -> int:
     """Each kind of sensor is as likely as any other, however many rays or wheels it has."""
-    kinds = np.array([name.partition("[")[0] for name in SENSORS])
+    kinds = np.array(KINDS)
     return int(rng.choice(np.flatnonzero(kinds == rng.choice(np.unique(kinds)))))
 
 

@@ -10,11 +10,11 @@ import gymnasium
 import numpy as np
 
 from funsearch.core import Policy, Split, UsageError
-from funsearch.envs.batch import make_batch
+from funsearch.envs import TORCS
+from funsearch.envs.batch import env_name, make_batch
 from funsearch.neural.layers import Array
 from funsearch.synthesis.pid.language import Controller, Step
 
-_TORCS = "funsearch/Torcs-v0"
 _HEAD_START = 50  # steps before a challenger's pace is judged
 _LENIENCY = 0.15  # how far it may lag at the start; by a third of the race, not at all
 
@@ -36,9 +36,8 @@ class Race:
 
 
 def require_torcs(split: Split, method: str) -> None:
-    if split.env != _TORCS:
-        name = getattr(split.env, "__name__", split.env)
-        raise UsageError(f"{method} writes drivers for {_TORCS}, and cannot learn {name}")
+    if (name := env_name(split)) != TORCS:
+        raise UsageError(f"{method} writes drivers for {TORCS}, and cannot learn {name}")
 
 
 def shaken(controller: Controller, noise: float, rng: np.random.Generator) -> Controller:
@@ -62,7 +61,7 @@ class Track:
         self.split = split
         with closing(make_batch(split, 1)) as self._batch:  # it explains bad options, and starts nothing
             self.controls = gymnasium.spaces.flatdim(self._batch.single_action_space)
-        self._env: Any = gymnasium.make(_TORCS, disable_env_checker=True, **split.options)
+        self._env: Any = gymnasium.make(TORCS, disable_env_checker=True, **split.options)
 
     def close(self) -> None:
         self._env.close()
