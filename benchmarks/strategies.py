@@ -23,9 +23,9 @@ from funsearch.core import FunsearchError
 from funsearch.islands_db import Database
 from funsearch.measure import interval
 from funsearch.sandbox.pool import Sandbox
-from funsearch.search.evolve import Session
 from funsearch.search.progress import Progress
 from funsearch.search.request import search_request
+from funsearch.search.session import Session
 from funsearch.search.settings import STRATEGIES
 
 SPECS = ("stair_climber", "maze", "four_corner", "nested_tasks", "parking")

@@ -11,14 +11,10 @@ from typing import Any
 from funsearch.core import FunsearchError, Notify, Policy, UsageError
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.trainings import is_trained
-from funsearch.samplers.syntax import rename
-from funsearch.sandbox.adapter import ADAPTER_MARK
+from funsearch.policy_file import from_synthesized, read_policy
 from funsearch.spec.inputs import parse_inputs
-from funsearch.spec.loader import describe_error, find_spec, load_spec
+from funsearch.spec.loader import find_spec, load_spec
 from funsearch.spec.model import Inputs, Spec
-from funsearch.spec.outline import outline
-from funsearch.spec.source import read_source
-from funsearch.synthesis import karel
 
 
 @dataclass(frozen=True)
@@ -96,7 +92,7 @@ def find(
 
 
 def _is_id(policy: int | str | Path) -> bool:
-    return re.fullmatch(r"t?\d{1,18}", str(policy)) is not None
+    return re.fullmatch(r"t?[0-9]{1,18}", str(policy)) is not None
 
 
 def program_of(spec: Spec, policy: int | str | Path, db: str | Path) -> str:
@@ -107,31 +103,14 @@ def program_of(spec: Spec, policy: int | str | Path, db: str | Path) -> str:
         if is_trained(policy):
             from funsearch.training.results import stored_policy
 
-            if program := stored_policy(database, str(policy)).program:
-                return _for_spec(spec, program, f"policy {policy}")
+            if (trained := stored_policy(database, str(policy))).program:
+                return from_synthesized(spec, trained, f"policy {policy}")
             raise UsageError(f"{policy} is a network, and only a program can seed a search")
         row = queries.candidate(database, int(str(policy)))
         function = queries.spec(database, queries.run(database, row["run"])["spec_id"])["function"]
     if function != spec.function:
         raise UsageError(f"candidate {policy} defines `{function}`, and {spec.name} calls `{spec.function}`")
     return stored_program(row).source or ""
-
-
-def _for_spec(spec: Spec, program: str, what: str) -> str:
-    """A synthesized program, with its function under the name that the spec calls."""
-    function = "get_action" if spec.evolve.plan else "policy"
-    if not (spec.is_policy and spec.is_single and f"def {function}(" in program):
-        raise UsageError(f"{what} does not have the form of the programs of {spec.path.name}")
-    return rename(program, {function: spec.function})
-
-
-def _from_karel(spec: Spec, text: str, path: Path) -> str:
-    from funsearch.synthesis.karel.task import is_karel
-
-    program = karel.parse(text, str(path))
-    if not (spec.is_policy and is_karel(spec.episodes("train"))):
-        raise UsageError(f"{path} is a program in the Karel language, and {spec.path.name} is no Karel task")
-    return _for_spec(spec, karel.to_python(program, plan=spec.evolve.plan), str(path))
 
 
 def _load_as(
@@ -160,38 +139,3 @@ def _latest_run(database: Database, path: Path, options: Mapping[str, Any] | Non
             f"{database.path} has no run of {path.stem}: run `funsearch evolve`, or name a POLICY"
         )
     return max(runs, key=lambda run: (run["path"] == str(path), run["options"] == options, run["id"]))
-
-
-def read_policy(spec: Spec, path: Path) -> str:
-    """A file's program. What it repeats of the spec, as an export does, is defined already, so blanked."""
-    text = read_source(path).partition(ADAPTER_MARK)[0]
-    if spec.task:
-        return text
-    if karel.looks_like_karel(text):
-        return _from_karel(spec, text, path)
-    try:
-        statements = outline(text, str(path))
-    except SyntaxError as error:
-        raise FunsearchError(describe_error(error, path)) from None
-    evolved = {*spec.functions, *spec.values}
-    for name in sorted(evolved.difference(*(each.binds for each in statements))):
-        lack = f"function `{name}`, which {spec.path.name} calls"
-        if name in spec.values:
-            lack = f"`{name}`, which {spec.path.name} reads"
-        raise FunsearchError(f"{path}:1: it defines no {lack}")
-    known = {ast.unparse(each.node) for source in (spec.text, spec.prelude) for each in outline(source)}
-    known -= {ast.unparse(each.node) for each in outline(spec.seed) if not each.is_import}
-    lines: list[str] = []
-    redefined: set[str] = set()
-    for each in statements:
-        repeated = len(each.nodes) == 1 and ast.unparse(each.node) in known and not evolved & each.binds
-        stale = (each.uses | each.binds) & redefined  # the spec's copy of it saw other values
-        framework = "funsearch" in each.imports or "funsearch" in each.uses or "run" in each.roles
-        own = [] if framework or (repeated and not stale) else each.text.split("\n")[:-1]
-        if own and not each.is_import:
-            redefined |= each.binds - evolved
-        padding = (
-            (each.nodes[-1].end_lineno or 0) - len(lines) - len(own)
-        )  # so that errors name the right line
-        lines += [""] * padding + own
-    return "\n".join(lines) + "\n"

@@ -14,9 +14,9 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a spec for your own Gymnasium environment, starting from CartPole."""
-    from funsearch import project
+    from funsearch.scaffold import init
 
-    files = project.init(path)
+    files = init(path)
     if as_json:
         print_json({"spec": files[0], "files": files})
     else:
@@ -29,9 +29,9 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the sandbox, the endpoint and the optional parts."""
-    from funsearch import project
+    from funsearch.doctor import doctor
 
-    report = project.doctor(base_url, model)
+    report = doctor(base_url, model)
     if as_json:
         print_json(report)
         raise Exit(0 if report["ok"] else 1)

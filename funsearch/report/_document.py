@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from funsearch import files
 from funsearch.islands_db import Database, queries
-from funsearch.report import _programs, _replays, _study
+from funsearch.report import _family, _programs, _replays, _study
 from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Recording, Replays
 from funsearch.report._study import Study
@@ -85,7 +85,7 @@ def _by_interest(database: Database, views: Views, study: Study, run: int) -> It
     ids = history["id"].astype(int).tolist()
     if study.best:
         yield study.best["id"]
-        yield from (step.row["id"] for step in _programs.family(database, study.best["id"]).steps)
+        yield from (step.row["id"] for step in _family.family(database, study.best["id"]).steps)
     yield from (id for failure in history.failures(database) for id, _, _ in failure.examples)
     yield from (ids[place] for place in history.gains()[::-1][:100])
     if study.best:

@@ -18,7 +18,7 @@ from funsearch.compare.formats import tables
 from funsearch.core import FunsearchError, Status
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
 from funsearch.islands_db.provenance import samplers
-from funsearch.report import _generalization, _history, _metrics, _programs, _text, _verdict
+from funsearch.report import _family, _generalization, _history, _metrics, _programs, _text, _verdict
 from funsearch.report._history import History
 from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Replays
@@ -115,7 +115,7 @@ class Views:
         return self._page("programs", f"{study.path}/programs", "Programs", study, **facts)
 
     def family(self, study: Study) -> Page:
-        family = _programs.family(self.database, study.best["id"]) if study.best else None
+        family = _family.family(self.database, study.best["id"]) if study.best else None
         return self._page("family", f"{study.path}/family", "Family tree", study, family=family)
 
     def candidate(self, study: Study, row: Row) -> Page:

@@ -17,6 +17,7 @@ from funsearch.cli import app
 from funsearch.core import FunsearchError, UsageError
 from funsearch.measure import interval
 from funsearch.spec.loader import load_spec
+from funsearch.subjects import program_of
 
 EXAMPLES = ROOT / "examples"
 
@@ -240,3 +241,12 @@ def test_a_split_with_a_colon_in_its_name_is_shown_like_any_other(tmp_path):
     assert "-42 on ood:far" in api.export(db=db)
     with pytest.raises(UsageError, match="at least 1"):
         api.test(spec, db=db, top=0)
+
+
+def test_a_stored_karel_policy_seeds_a_karel_spec_of_either_form(tmp_path):
+    db = tmp_path / "funsearch.db"
+    api.train("harvester", "hill-climb", 1, 50, db=db, test=False)
+    for name, function in (("maze", "policy"), ("sparse_maze", "get_action")):
+        assert f"def {function}(" in program_of(load_spec(name), "t1", db)
+    with pytest.raises(UsageError, match="policy t1 is a program in the Karel language"):
+        program_of(load_spec("parking"), "t1", db)

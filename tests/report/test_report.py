@@ -13,7 +13,7 @@ from stories import HOSTILE, SAMPLER, guess, hostile, scored, story
 from funsearch import api
 from funsearch.core import Evaluation, FunsearchError, Status, UsageError
 from funsearch.islands_db import Database
-from funsearch.report import _document, _history, _programs, _replays, _text
+from funsearch.report import _document, _family, _history, _programs, _replays, _text
 from funsearch.text import visible
 
 STAIRS = (ROOT / "specs" / "stair_climber.py").read_text()
@@ -146,7 +146,7 @@ def test_the_family_shows_gains_and_counts_the_generations_between(db):
         line = [run.seed]
         for fitness in (-30.0, -35.0, -30.0, -10.0, -10.0):
             line.append(run.add(guess(len(line)), fitness, line[-1]))
-        family = _programs.family(run.log.database, line[-1].id)
+        family = _family.family(run.log.database, line[-1].id)
     assert [(step.row["id"], step.skipped) for step in family.steps] == [(1, 0), (2, 0), (5, 2), (6, 0)]
 
 

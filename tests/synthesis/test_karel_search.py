@@ -129,6 +129,17 @@ def test_a_found_program_is_shown_exported_and_scored_the_same(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("spec", ["harvester", "sparse_maze"])
+def test_a_found_program_starts_a_search(spec, tmp_path):
+    options = "--method", "hill-climb", "--seeds", 1, "--steps", 300, "--no-test"
+    trained = cli_json("train", spec, *options, cwd=tmp_path)
+    options = "--from", "t1", "--samples", 1, "--baseline", "none", "--no-test", "--workers", 1
+    cli_json("evolve", spec, *options, cwd=tmp_path)
+    given = cli_json("test", spec, 2, "--split", "train", cwd=tmp_path)  # after the spec's own seed
+    assert given["splits"]["train"]["score"] == trained["splits"]["train"]["score"] > 0
+
+
+@pytest.mark.slow
 def test_leaps_trains_once_resumes_and_searches(tmp_path, monkeypatch):
     from funsearch.synthesis.karel.leaps import LEAPS
     from funsearch.synthesis.karel.pretraining import cache_file

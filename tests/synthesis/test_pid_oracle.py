@@ -125,8 +125,10 @@ def test_a_clone_stands_in_for_a_failed_ddpg_and_the_result_says_so(tmp_path):
 
     assert "fold(+, (" in cli("show", "t2", cwd=tmp_path).stdout
     cli("export", "t2", "-o", "driver.py", cwd=tmp_path)
-    own, exported = (
+    options = "--from", "t2", "--samples", 1, "--baseline", "none", "--no-test", "--workers", 1
+    cli_json("evolve", "torcs", *options, cwd=tmp_path)
+    own, exported, given = (
         cli_json("test", "torcs", each, "--split", "train", cwd=tmp_path)["splits"]["train"]
-        for each in ("t2", "driver.py")
+        for each in ("t2", "driver.py", 2)  # candidate 2 follows the spec's own seed
     )
-    assert exported["metrics"] == own["metrics"] and own["metrics"]["lap_time"] < 80
+    assert exported["metrics"] == given["metrics"] == own["metrics"] and own["metrics"]["lap_time"] < 80
