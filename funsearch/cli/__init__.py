@@ -73,3 +73,7 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        # A Ctrl-C that met the `exec` of a string, as in making a dataclass, counts as unhandled until the
+        # next one runs, and `python -m` would then end by the signal instead of with our status.
+        exec("")

@@ -175,3 +175,8 @@ def test_a_database_locked_by_another_program(tmp_path, spec, stored):
         other.execute("begin immediate")
         assert "another program has locked it" in cli("evolve", spec, 1, cwd=tmp_path, status=1).stderr
     assert count(tmp_path) == 3
+
+
+def test_ctrl_c_gives_130_even_while_a_library_executes_generated_code(tmp_path):
+    write(tmp_path / "guess.py", "import signal\nexec('signal.raise_signal(signal.SIGINT)')\n" + GUESS)
+    cli("evolve", "guess.py", cwd=tmp_path, status=130)
