@@ -67,7 +67,8 @@ class Guest:
         name = result = None
         try:
             for name, *arguments in codec.decode(codec.receive(self.fd)):
-                result = getattr(self, name)(*arguments)
+                # Python's method cache would keep each copy of the name, and a memory test would count them.
+                result = getattr(self, sys.intern(name))(*arguments)
             answer = codec.encode([None, result], lenient=self.lenient)
         except MemoryError:
             del self.reserve

@@ -142,7 +142,9 @@ def test_sizes_and_failed_instances(tmp_path):
 )
 def test_memory_exponents(name, exponent):
     memory = api.test(name, EXAMPLES / f"{name}.py", splits=["train"], memory=True)["memory"]
-    assert memory["exponent"] == pytest.approx(exponent, abs=0.25)
+    assert memory["exponent"] == pytest.approx(exponent, abs=0.05)
+    peaks = [point["bytes"] for point in memory["points"]]
+    assert exponent or max(peaks) - min(peaks) < 200  # nothing of ours piles up over a long episode
 
 
 @pytest.mark.parametrize(
