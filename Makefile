@@ -9,10 +9,10 @@ evolve: .venv/.neural
 	$(BIN)/funsearch evolve $(SPEC) $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 8 -m "not slow" $(ARGS)
+	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
 
 test-slow: .venv/.dev
-	$(BIN)/pytest -n 2 -m slow $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup -m slow $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

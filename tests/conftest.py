@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,6 +19,24 @@ def no_endpoint():
                 patch.delenv(name)
         patch.setenv("NO_PROXY", "127.0.0.1,localhost")
         yield
+
+
+def pytest_configure(config):
+    """Hundreds of processes start: they share what is compiled, and leave no threads to spin."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.update(OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
+    if not hasattr(config, "workerinput"):
+        cache = tempfile.TemporaryDirectory()
+        config.add_cleanup(cache.cleanup)
+        os.environ.update(
+            JAX_COMPILATION_CACHE_DIR=cache.name, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0"
+        )
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests mostly wait."""
+    return min((os.cpu_count() or 1) + 1, 8)
 
 
 def pytest_addoption(parser):

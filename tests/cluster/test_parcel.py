@@ -60,6 +60,7 @@ def test_a_node_that_could_score_differently_is_refused(spec, tmp_path, monkeypa
         dataclasses.replace(packed, layers=Layers(3, True)).unpack(tmp_path / "c")
 
 
+@pytest.mark.slow
 def test_a_wrong_address_is_refused_before_anything_is_stored(tmp_path):
     write(tmp_path / "spec.py", GUESS)
     assert "HOST:PORT" in cli("evolve", "spec.py", 1, "--ray", "local", cwd=tmp_path, status=2).stderr

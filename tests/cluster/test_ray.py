@@ -17,7 +17,7 @@ import psutil
 import pytest
 from helpers import COMMAND, cli_json, query, wait_until, write
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 ADDRESS = "127.0.0.1:6379"
 RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}

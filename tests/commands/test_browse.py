@@ -191,6 +191,7 @@ def test_reading_creates_no_database(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_doctor(tmp_path):
     with Endpoint([]) as server:
         report = cli_json("doctor", "--base-url", server.url, cwd=tmp_path)

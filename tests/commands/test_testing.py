@@ -97,6 +97,7 @@ def test_a_policy_file_that_changes_a_constant_of_its_spec_is_tested_as_written(
     assert api.test(write(tmp_path / "s.py", text), policy, inputs=[1])["splits"]["train"]["score"] == -12
 
 
+@pytest.mark.slow
 def test_an_export_of_the_mutator_carries_its_blocks_and_keeps_its_score(tmp_path):
     db = tmp_path / "funsearch.db"
     result = api.evolve("sparse_maze", db=db, samples=24, baseline="none", test=False)
@@ -107,6 +108,7 @@ def test_an_export_of_the_mutator_carries_its_blocks_and_keeps_its_score(tmp_pat
     assert api.test("sparse_maze", tmp_path / "p.py", splits=["train"])["splits"] == result["splits"]
 
 
+@pytest.mark.slow
 def test_top_shows_that_tied_programs_differ_out_of_distribution(tmp_path):
     general = (EXAMPLES / "sparse_maze.py").read_text()
     evolved(
@@ -136,10 +138,8 @@ def test_sizes_and_failed_instances(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "exponent"),
-    [("maze", 0), ("sparse_maze", 1), pytest.param("nested_tasks", 1, marks=pytest.mark.slow)],
-)
+@pytest.mark.parametrize(("name", "exponent"), [("maze", 0), ("sparse_maze", 1), ("nested_tasks", 1)])
+@pytest.mark.slow
 def test_memory_exponents(name, exponent):
     memory = api.test(name, EXAMPLES / f"{name}.py", splits=["train"], memory=True)["memory"]
     assert memory["exponent"] == pytest.approx(exponent, abs=0.05)
@@ -172,6 +172,7 @@ def test_a_plain_spec_is_tested_on_its_runs_inputs_or_on_others(tmp_path):
         api.test(spec, write(tmp_path / "p.py", "\ndef guess(:\n"), inputs=[1])
 
 
+@pytest.mark.slow
 def test_a_network_keeps_its_options_and_gets_a_status_where_a_program_would(tmp_path):
     text = """\
     SIDE = int(funsearch.option("side", "8"))
@@ -197,6 +198,7 @@ def test_a_network_keeps_its_options_and_gets_a_status_where_a_program_would(tmp
     assert "the network takes" in splits["ood"]["error"] and "ZeroDivisionError" in splits["broken"]["error"]
 
 
+@pytest.mark.slow
 def test_watch_draws_text_and_gifs(tmp_path):
     shown = cli("watch", "maze", EXAMPLES / "maze.py", "--instance", 5, cwd=tmp_path).stdout
     assert shown.count("#") > 60 and "scores 1 " in shown
@@ -205,6 +207,7 @@ def test_watch_draws_text_and_gifs(tmp_path):
         assert gif.n_frames == result["steps"] + 1
 
 
+@pytest.mark.slow
 def test_init_writes_a_short_spec_on_a_package_called_envs_and_it_improves(tmp_path):
     cli("init", cwd=tmp_path)
     assert len((tmp_path / "spec.py").read_text().splitlines()) < 20

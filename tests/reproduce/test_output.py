@@ -8,7 +8,7 @@ from funsearch.reproduce import _warner, studies, torcs
 
 def test_each_experiment_is_announced_once_even_if_it_is_stored(tmp_path, monkeypatch):
     spec = "stair_climber"
-    study = [studies.Experiment(spec, "evolve", 1, 0, 0, settings={"islands": count}) for count in (1, 2)]
+    study = [studies.Experiment(spec, "evolve", 1, 2, 2, settings={"islands": count}) for count in (1, 2)]
     monkeypatch.setitem(studies.STUDIES, "stairs", study)
     lines = []
     monkeypatch.setattr(progress, "notify", lines.append)

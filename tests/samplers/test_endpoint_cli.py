@@ -29,6 +29,7 @@ def evolve(tmp_path):
     return lambda url, *more, **options: cli(*arguments(url, *more), cwd=tmp_path, **options)
 
 
+@pytest.mark.slow
 def test_passing_faults_use_up_no_samples(evolve, tmp_path):
     faults = [DROP, error(503), error(200, code=502), HTML, BROKEN_JSON, STALL, error(429, retry_after=1)]
     script = [item for n, fault in enumerate(faults) for item in (fault, guess(36 + n))]

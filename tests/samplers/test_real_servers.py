@@ -14,6 +14,7 @@ MODEL = INSTALLED / "SmolLM2-135M-Instruct"
 SHORT = "--samples", 2, "--max-tokens", 8, "--concurrency", 1, "--workers", 1
 
 pytestmark = [
+    pytest.mark.xdist_group("servers"),
     pytest.mark.slow,
     pytest.mark.skipif(not (MODEL / ".complete").exists(), reason="run .ci/servers.sh first"),
 ]

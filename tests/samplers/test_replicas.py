@@ -87,6 +87,7 @@ def test_a_password_goes_only_to_its_own_address():
     assert {request.headers["authorization"][:6] for request in b.requests} == {"Basic "}
 
 
+@pytest.mark.slow
 def test_a_search_outlives_a_replica_and_resumes_on_another(tmp_path):
     write(tmp_path / "spec.py", GUESS)
 

@@ -36,6 +36,7 @@ def end(process, how):
     wait_until(lambda: not any(map(alive, family)), 20)
 
 
+@pytest.mark.slow
 def test_a_mutator_run_is_the_same_across_kills_and_larger_budgets(tmp_path, spec):
     command = ["evolve", spec, 1, "--islands", 3, "--set", "reset_period=20", "--samples"]
     (whole := tmp_path / "whole").mkdir()
@@ -51,6 +52,7 @@ def test_a_mutator_run_is_the_same_across_kills_and_larger_budgets(tmp_path, spe
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_replies_received_before_the_end_are_not_requested_again(tmp_path, spec, how):
     """The one worker is held up by the first reply, so that the next three are received but not evaluated."""
     write(
@@ -84,6 +86,7 @@ def test_replies_received_before_the_end_are_not_requested_again(tmp_path, spec,
     ]
 
 
+@pytest.mark.slow
 def test_during_a_run_reading_works_and_a_second_writer_is_refused(tmp_path, spec):
     with Endpoint([SPIN, STALL]) as server:
         process = start("evolve", spec, 1, "--base-url", server.url, cwd=tmp_path)
@@ -100,6 +103,7 @@ def test_during_a_run_reading_works_and_a_second_writer_is_refused(tmp_path, spe
             end(process, signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_an_edited_spec_never_mixes_with_stored_scores(tmp_path, spec):
     cli("evolve", spec, 1, "--samples", 2, cwd=tmp_path)
     write(spec, GUESS.replace("42", "43"))
@@ -117,6 +121,7 @@ def test_an_edited_spec_never_mixes_with_stored_scores(tmp_path, spec):
     assert count(tmp_path) == 3 + 4
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_the_run_with_its_cause_and_loses_nothing(tmp_path, spec):
     with start("evolve", spec, 1, "--samples", 10**6, cwd=tmp_path) as process:
         psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (1_000_000, 1_000_000))
@@ -169,6 +174,7 @@ def test_a_database_that_cannot_be_used_is_named_and_left_alone(tmp_path, spec, 
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_database_locked_by_another_program(tmp_path, spec, stored):
     (path := tmp_path / "funsearch.db").write_bytes(stored)
     with contextlib.closing(sqlite3.connect(path)) as other:

@@ -45,6 +45,7 @@ def test_a_breadth_first_search_among_the_replies_is_selected_and_its_export_sol
     assert all((each["score"], each["episodes"], each["ci95"][1]) == (1, 100, 1) for each in splits.values())
 
 
+@pytest.mark.slow
 def test_the_mutator_says_what_it_is_and_repeats_whatever_the_worker_count(tmp_path, spec):
     runs = []
     for workers in (1, 3):
@@ -176,6 +177,7 @@ def test_a_shared_process_is_announced_and_recorded(tmp_path, spec):
     assert query(tmp_path, "select isolation from runs") == [("shared",)]
 
 
+@pytest.mark.slow
 def test_a_model_run_replays_without_its_endpoint(tmp_path, spec):
     with Endpoint(guessing) as server:
         flags = [

@@ -75,6 +75,7 @@ def test_it_learns_and_its_export_acts_alike(tmp_path):
         observation, *_ = env.step(agent.act(observation))
 
 
+@pytest.mark.slow
 def test_a_resumed_run_repeats_the_whole_one(monkeypatch):
     monkeypatch.setattr(ddpg, "_MIN_LEG", 300)  # legs of 400 steps, around a buffer of 200
     job = Job(Split(Aim, 50), [3, 4], 1500)
@@ -112,10 +113,9 @@ def test_beta_and_max_steps_reach_torcs():
 @pytest.mark.slow
 def test_it_swings_the_pendulum_up():
     split = Split("Pendulum-v1", 100)
-    (data,) = trained(split, ddpg.Settings(check_every=2000), 10_000)
-    assert (
-        mean_return(split.but(first_seed=1000, episodes=30), data) > -300
-    )  # doing nothing gives about -1200
+    (data,) = trained(split, ddpg.Settings(check_every=2000), 16_000)  # at 10,000, rounding still decides
+    unseen = split.but(first_seed=1000, episodes=30)
+    assert mean_return(unseen, data) > -300  # doing nothing gives about -1200
 
 
 @needs_torcs

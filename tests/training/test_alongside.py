@@ -37,6 +37,7 @@ def learners(parent):
     return [child for child in parent.children() if "funsearch.training.child" in child.cmdline()]
 
 
+@pytest.mark.slow
 def test_it_trains_and_tests_in_a_child_that_is_gone_afterwards(spec, database):
     pytest.importorskip("jax")
     result, lines = finish(spec, database)
