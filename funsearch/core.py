@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 MAX_PROGRAM_CHARS = 100_000
+KEY_VARIABLES = ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")
 
 Notify = Callable[[str], None]
 """Receives a line meant for the user: a warning, or a fact about the run."""

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
-from funsearch.core import FunsearchError, UsageError
+from funsearch.core import KEY_VARIABLES, FunsearchError, UsageError
 from funsearch.text import printable
 
 Mode = Literal["chat", "completion"]
 
-KEY_VARIABLES = ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")
 _SHORTEST_SECRET = 8  # a shorter key is a placeholder such as "x", and removing it would damage programs
 
 

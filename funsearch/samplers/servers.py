@@ -13,8 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from funsearch.core import FunsearchError, Notify, UsageError
-from funsearch.samplers.endpoint import KEY_VARIABLES
+from funsearch.core import KEY_VARIABLES, FunsearchError, Notify, UsageError
 from funsearch.samplers.launch import Launch, plan_launch
 
 _SECONDS_BETWEEN_NOTICES = 30.0

@@ -10,7 +10,7 @@ import subprocess
 from dataclasses import replace
 from typing import Any, Self
 
-from funsearch.core import Evaluation, FunsearchError, Status, UsageError
+from funsearch.core import KEY_VARIABLES, Evaluation, FunsearchError, Status, UsageError
 from funsearch.sandbox import codec
 from funsearch.sandbox.foreign import SHARED_BECAUSE
 from funsearch.sandbox.jobs import Briefing, Job, Target
@@ -40,7 +40,7 @@ class _Worker:
 
     async def _start(self) -> None:
         ours, theirs = socket.socketpair()
-        keys = {os.environ.get(name) for name in ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")} - {""}
+        keys = {os.environ.get(name) for name in KEY_VARIABLES} - {""}
         with theirs:
             self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
             self._process = subprocess.Popen(
