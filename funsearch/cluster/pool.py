@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib.util
 import logging
+import math
 import os
 import signal
 import socket
@@ -76,7 +77,7 @@ class Cluster:
         self._line = asyncio.Lock()  # at the queue alone, newer work could overtake for ever
         self._tasks: set[asyncio.Task[None]] = set()
         self._wanted = self._cpus = self._stillborn = 0
-        self._noticed_at = -_PATIENCE
+        self._noticed_at: dict[str, float] = {}
 
     async def __aenter__(self) -> Self:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -157,7 +158,7 @@ class Cluster:
         self._ready.discard(lease)
         self._starting.discard(lease)
         self._ray.kill(lease.actor)
-        self._say("A worker of the cluster was lost. Its work is done again on another.")
+        self._say("lost", "A worker of the cluster was lost. Its work is done again on another.")
 
     async def _end(self, lease: Lease) -> None:
         if lease not in self._starting:
@@ -175,14 +176,14 @@ class Cluster:
             if time.monotonic() - served > _PATIENCE:
                 raise FunsearchError(f"the cluster at {self._address} had no free CPU for {_PATIENCE:g} s")
             if time.monotonic() - served > 10 * _POLL_SECONDS:
-                self._say(
-                    f"Waiting for a worker; the cluster has {self._cpus} CPUs, which may all be in use."
-                )
+                line = f"Waiting for a worker; the cluster has {self._cpus} CPUs, which may all be in use."
+                self._say("waiting", line)
             await asyncio.sleep(_POLL_SECONDS)
 
-    def _say(self, line: str) -> None:
-        if time.monotonic() - self._noticed_at > 60:
-            self._noticed_at = time.monotonic()
+    def _say(self, topic: str, line: str) -> None:
+        """At most once a minute for each topic, so that one does not hide another."""
+        if time.monotonic() - self._noticed_at.get(topic, -math.inf) > 60:
+            self._noticed_at[topic] = time.monotonic()
             self._notify(line)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:

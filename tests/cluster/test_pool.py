@@ -50,6 +50,27 @@ def test_work_that_kills_every_worker_ends_the_command():
         run([Actor(True) for _ in range(9)], fatal)
 
 
+def test_a_loss_is_told_once_even_just_after_a_wait(monkeypatch):
+    pytest.importorskip("ray", reason="needs the extra `ray`")
+    monkeypatch.setattr(pool, "_POLL_SECONDS", 0.001)
+    lines = []
+
+    async def main():
+        cluster = pool.Cluster("auto", load_spec("maze"), None, lines.append)
+        cluster._ray = SimpleNamespace(kill=lambda actor: None, cluster_resources=dict)
+        cluster._spawn(cluster._watch())
+        work = asyncio.create_task(cluster.run(lambda lease: lease.call(lambda _: "done")))
+        while not lines:
+            await asyncio.sleep(0.001)
+        for actor in (Actor(True), Actor(False), Actor(False)):
+            actor.actor = actor
+            cluster._idle.put_nowait(actor)
+        return await work
+
+    assert asyncio.run(asyncio.wait_for(main(), 120)) == "done"
+    assert len(lines) == 2 and "Waiting for a worker" in lines[0] and "was lost" in lines[1]
+
+
 def test_only_the_folders_of_dead_actors_are_removed(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     for name in ("funsearch-node-dead", "funsearch-node-alive", "funsearch-node-new", "other"):
