@@ -72,8 +72,9 @@ def wait_until(condition, seconds=120):
     """Poll until `condition()` is true. A database that is still being created counts as not yet."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
+        began = time.thread_time()
         with contextlib.suppress(sqlite3.OperationalError):
             if condition():
                 return
-        time.sleep(0.02)
+        time.sleep(max(0.02, 9 * (time.thread_time() - began)))  # a costly check gets a tenth of a core
     raise AssertionError("it never happened")

@@ -142,7 +142,7 @@ def test_a_search_loses_a_node_and_no_score(nodes, home):
     gate.rename(gate.with_name("opened"))
     remote, errors = finish(process)
     local = cli_json(*search, cwd=home / "local")
-    assert "A worker of the cluster was lost" in errors
+    assert "A worker of the cluster was lost" in errors, errors
     assert query(home / "ray", CANDIDATES) == query(home / "local", CANDIDATES)
     assert remote["samples"] == 600 and remote["splits"] == local["splits"] and "ood" in local["splits"]
 
@@ -165,13 +165,13 @@ def test_a_training_loses_a_node_and_no_seed(nodes, home):
     process = nodes.start(*training, "--seeds", 2, cwd=home / "train-ray")
 
     def is_training(member):
-        with contextlib.suppress(psutil.Error):
-            return any("jaxlib" in each.path for each in member.memory_maps())
+        with contextlib.suppress(OSError):
+            return "jaxlib" in Path(f"/proc/{member.pid}/maps").read_text()
 
     wait_until(lambda: any(map(is_training, family(second))), 300)
     kill(second)
     remote, errors = finish(process)
-    assert "A worker of the cluster was lost" in errors
+    assert "A worker of the cluster was lost" in errors, errors
     # Seeds that are trained together round differently, so each is compared with itself trained alone.
     alone = [cli_json(*training, "--seeds", 1, "--seed", seed, cwd=home / "train-local") for seed in (0, 1)]
     assert remote["splits"]["train"]["scores"] == [each["splits"]["train"]["score"] for each in alone]

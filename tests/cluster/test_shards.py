@@ -1,5 +1,7 @@
 """Seeds that advance apart share one checkpoint, from which any process can go on."""
 
+import pytest
+
 from funsearch.spec.loader import load_spec
 from funsearch.training import session, shards
 from funsearch.training.plan import make_plan
@@ -30,6 +32,7 @@ def test_seeds_that_began_together_stay_together():
     assert (shard.part_of(PLAN), shard.checkpoint) == (PLAN, b"a learner's own")
 
 
+@pytest.mark.slow
 def test_one_machine_finishes_what_a_cluster_began():
     begun = Shards(PLAN, None)
     shard = begun.unfinished()[1]

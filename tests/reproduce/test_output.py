@@ -1,11 +1,13 @@
 """What a study prints while it runs, and under its table."""
 
+import pytest
 from typer.testing import CliRunner
 
 from funsearch.cli import app, progress
 from funsearch.reproduce import _warner, studies, torcs
 
 
+@pytest.mark.slow
 def test_each_experiment_is_announced_once_even_if_it_is_stored(tmp_path, monkeypatch):
     spec = "stair_climber"
     study = [studies.Experiment(spec, "evolve", 1, 2, 2, settings={"islands": count}) for count in (1, 2)]

@@ -97,6 +97,7 @@ def test_spending_budgets(evolve, budget):
     assert (result["samples"], result["tokens"], len(server.requests)) == (3, 3000, 3)
 
 
+@pytest.mark.slow
 def test_the_key_reaches_nothing_but_the_endpoint(evolve, tmp_path):
     def echo(request):
         heard = f"{request.headers['authorization']} {request.path}"

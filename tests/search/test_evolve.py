@@ -24,6 +24,7 @@ def spec(tmp_path):
     return write(tmp_path / "guess.py", GUESS)
 
 
+@pytest.mark.slow
 def test_a_breadth_first_search_among_the_replies_is_selected_and_its_export_solves_every_split(tmp_path):
     search = (ROOT / "examples" / "sparse_maze.py").read_text()
     replies = [

@@ -105,6 +105,7 @@ def test_wrong_use(tasks):
             load_spec(name, **keywords)
 
 
+@pytest.mark.slow
 def test_a_shinka_task_with_a_model_keeps_private_metrics_out_of_prompts(tasks):
     seed = (tasks / "shinka" / "initial.py").read_text()
     cheat = seed.replace("return first(seed), second", "return 3, 4")
