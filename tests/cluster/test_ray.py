@@ -1,12 +1,14 @@
 """A real Ray cluster of two nodes.
 
-It has a network namespace of its own, since Ray would otherwise contact outside addresses. The nodes also
-have their own mounts, in which the coordinator's folder is empty.
+It has a network namespace of its own, since Ray would otherwise contact outside addresses, and a PID
+namespace, so that it can signal nothing else and leaves nothing behind. The nodes also have their own mounts,
+in which the coordinator's folder is empty.
 """
 
 import contextlib
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -53,23 +55,24 @@ class Nodes:
         self._stack, self._hidden = stack, hidden
         self.shared = Path(stack.enter_context(tempfile.TemporaryDirectory()))  # short, for Ray's sockets
         user = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
-        script = "ip link set lo up && echo up && exec sleep infinity"
-        holder = self._spawn(["unshare", *user, "--net", "sh", "-c", script], stdout=subprocess.PIPE)
-        assert holder.stdout.readline() == b"up\n", "these tests need `unshare --net` and `ip`"
-        stack.callback(kill_all_in, Path(f"/proc/{holder.pid}/ns/net").readlink())
-        self.inside = [
-            "nsenter",
-            "-t",
-            str(holder.pid),
-            "--net",
-            *(user and ["-U", "--preserve-credentials"]),
-        ]
+        apart = ["unshare", *user, "--net", "--pid", "--fork", "--mount-proc"]
+        # The shell reaps orphans. It ends when our pipe closes, and the kernel then ends the whole cluster.
+        script = "ip link set lo up && echo up && cat; exit"
+        holder = self._spawn([*apart, "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert holder.stdout.readline() == b"up\n", "these tests need `unshare --net --pid` and `ip`"
+        (shell,) = psutil.Process(holder.pid).children()
+        self._enter = ["nsenter", "-t", str(shell.pid), "--net", "--pid", "--mount"]
+        self._enter += ["-U", "--preserve-credentials"] if user else []
         self.head = self.add("--head", "--include-dashboard=false", f"--temp-dir={self.shared}")
 
     def _spawn(self, command, **options):
-        process = self._stack.enter_context(subprocess.Popen(command, env=os.environ | RAY, **options))
+        process = subprocess.Popen(command, env=os.environ | RAY, start_new_session=True, **options)
+        self._stack.enter_context(process)
         self._stack.callback(kill, process)
         return process
+
+    def _inside(self, command, cwd, **options):
+        return self._spawn([*self._enter, "env", "-C", cwd, *command], **options)
 
     def add(self, *flags):
         ray = [Path(sys.executable).with_name("ray"), "start", "--block", *(flags or ["--address", ADDRESS])]
@@ -77,14 +80,14 @@ class Nodes:
         hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', self._hidden]
         log = Path(tempfile.mkstemp(dir=self.shared)[1])
         with log.open("wb") as output:
-            node = self._spawn([*self.inside, *hide, *ray], stdout=output, stderr=output, cwd=self.shared)
+            node = self._inside([*hide, *ray], self.shared, stdout=output, stderr=output)
         wait_until(lambda: node.poll() is not None or "runtime started" in log.read_text(), 300)
         assert node.poll() is None, log.read_text()
         return node
 
     def start(self, *arguments, cwd):
-        command = [*self.inside, *COMMAND, *map(str, arguments), "--ray", ADDRESS, "--json"]
-        return self._spawn(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        command = [*COMMAND, *map(str, arguments), "--ray", ADDRESS, "--json"]
+        return self._inside(command, cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def family(process):
@@ -99,13 +102,10 @@ def kill(process):
             member.kill()
 
 
-def kill_all_in(namespace):
-    """Ray's helpers may outlive the node that started them."""
-    assert namespace != Path("/proc/self/ns/net").readlink()
-    for process in psutil.process_iter():
-        with contextlib.suppress(OSError, psutil.Error):
-            if Path(f"/proc/{process.pid}/ns/net").readlink() == namespace:
-                process.kill()
+def inner_pid(member):
+    """The number that a process of the cluster knows itself by."""
+    with contextlib.suppress(OSError):
+        return re.search(r"NSpid:.*\s(\d+)\n", Path(f"/proc/{member.pid}/status").read_text())[1]
 
 
 def finish(process):
@@ -137,7 +137,7 @@ def test_a_search_loses_a_node_and_no_score(nodes, home):
         lambda: any("funsearch.sandbox.server" in " ".join(each.cmdline()) for each in family(second)), 300
     )
     gate.mkdir()  # holds an evaluation open, so that the node dies in the middle of it
-    wait_until(lambda: {int(each.name) for each in gate.iterdir()} & {each.pid for each in family(second)})
+    wait_until(lambda: {each.name for each in gate.iterdir()} & set(map(inner_pid, family(second))))
     kill(second)
     gate.rename(gate.with_name("opened"))
     remote, errors = finish(process)
