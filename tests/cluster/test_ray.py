@@ -133,9 +133,12 @@ def test_a_search_loses_a_node_and_no_score(nodes, home):
         write(home / folder / "target.txt", "3.5")
     search = "evolve", "spec.py", "--samples", 600, "--strategy", "funsearch"
     process = nodes.start(*search, cwd=home / "ray")
-    wait_until(
-        lambda: any("funsearch.sandbox.server" in " ".join(each.cmdline()) for each in family(second)), 300
-    )
+
+    def is_fork_server(member):
+        with contextlib.suppress(psutil.NoSuchProcess):  # Ray's helpers come and go
+            return "funsearch.sandbox.server" in " ".join(member.cmdline())
+
+    wait_until(lambda: any(map(is_fork_server, family(second))), 300)
     gate.mkdir()  # holds an evaluation open, so that the node dies in the middle of it
     wait_until(lambda: {each.name for each in gate.iterdir()} & set(map(inner_pid, family(second))))
     kill(second)
