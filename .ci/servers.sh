@@ -24,9 +24,11 @@ install llama.cpp 'llama.cpp=9222=cpu*'
 
 if [ ! -e "$cache/$model/.complete" ]; then
     install hub huggingface_hub
-    "$cache/hub/bin/hf" download --quiet --local-dir "$cache/$model" "HuggingFaceTB/$model" \
-        config.json generation_config.json merges.txt model.safetensors \
-        special_tokens_map.json tokenizer.json tokenizer_config.json vocab.json
+    # One file to a call: for several, `hf` first asks for a listing, which not every mirror serves.
+    for file in config.json generation_config.json merges.txt model.safetensors \
+        special_tokens_map.json tokenizer.json tokenizer_config.json vocab.json; do
+        "$cache/hub/bin/hf" download --quiet --local-dir "$cache/$model" "HuggingFaceTB/$model" "$file" >/dev/null
+    done
     touch "$cache/$model/.complete"
 fi
 echo "Model servers are in $cache"
