@@ -31,8 +31,8 @@ Points = list[tuple[int, float]]  # a step, and the return of training episodes 
 
 
 def ours(seeds: int, steps: int) -> list[Points]:
+    from funsearch.learners.contract import Job
     from funsearch.neural import ppo
-    from funsearch.neural.learner import Job
 
     reports = [
         (each.steps, each.returns) for each in ppo.train(Job(TASK, range(seeds), steps), ppo.Settings())

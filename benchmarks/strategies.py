@@ -20,8 +20,8 @@ from typing import Any
 import numpy as np
 
 from funsearch.core import FunsearchError
+from funsearch.evaluation.measure import interval
 from funsearch.islands_db import Database
-from funsearch.measure import interval
 from funsearch.sandbox.pool import Sandbox
 from funsearch.search.progress import Progress
 from funsearch.search.request import search_request

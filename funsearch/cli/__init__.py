@@ -11,7 +11,7 @@ import typer
 from funsearch import __version__
 from funsearch.cli import assess, browse, compare, evolve, project, report, reproduce, serve, train
 from funsearch.core import FunsearchError, UsageError
-from funsearch.text import visible
+from funsearch.util.text import visible
 
 app = typer.Typer(
     name="funsearch",

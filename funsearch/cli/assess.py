@@ -25,8 +25,8 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.scores import print_splits
-from funsearch.files import check_output
-from funsearch.text import visible
+from funsearch.util.files import check_output
+from funsearch.util.text import visible
 
 
 def test(
@@ -53,7 +53,7 @@ def test(
     as_json: Json = False,
 ) -> None:
     """Test a policy in and out of distribution."""
-    from funsearch import assess
+    from funsearch.evaluation import assess
 
     result = assess.test(
         spec,
@@ -79,7 +79,7 @@ def test(
 
 
 def _print_tests(tests: Sequence[Mapping[str, Any]]) -> None:
-    from funsearch.measure import named_splits
+    from funsearch.evaluation.measure import named_splits
 
     alone = len(tests) == 1
     titles = [each["policy"] + f" ({each['sampler']})" * (alone and each["id"] is not None) for each in tests]
@@ -120,7 +120,7 @@ def watch(
     from rich.live import Live
     from rich.text import Text
 
-    from funsearch.watch import watch
+    from funsearch.evaluation.watch import watch
 
     if output:
         check_output(output, db)

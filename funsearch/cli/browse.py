@@ -48,7 +48,7 @@ def _print_candidates(rows: Sequence[Mapping[str, Any]], columns: Sequence[str])
 
 def runs(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     """List the searches in the database."""
-    from funsearch import browse
+    from funsearch.api import browse
     from funsearch.islands_db.provenance import samplers
 
     shown = ["id", "spec", "sampler", "strategy", "state", "samples", "best_score", "started"]
@@ -72,7 +72,7 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List a run's candidates, best first."""
-    from funsearch import browse
+    from funsearch.api import browse
 
     most = _PAGE if limit is None and not (as_csv or as_json) else limit or None
     filters = {
@@ -115,7 +115,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a candidate: its program, origin, scores and error."""
-    from funsearch import browse
+    from funsearch.api import browse
 
     row = browse.show(id, db=db)
     if as_json:
@@ -155,7 +155,7 @@ def show(
 
 def lineage(id: Id = None, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     """Trace a candidate back to the seed, through the best parent of each step."""
-    from funsearch import browse
+    from funsearch.api import browse
 
     rows = browse.lineage(id, db=db)
     if as_json:
@@ -171,7 +171,7 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """Show how two candidates' programs differ."""
-    from funsearch import browse
+    from funsearch.api import browse
 
     text = browse.diff(a, b, db=db)
     if as_json:
@@ -189,7 +189,7 @@ def sql(
     as_json: Json = False,
 ) -> None:
     """Run a read-only SQL query."""
-    from funsearch import browse
+    from funsearch.api import browse
 
     rows = browse.sql(query, db=db)
     _print_rows(rows, list(rows[0]) if rows else [], as_json, as_csv)
@@ -204,7 +204,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a policy as one Python file that needs no database."""
-    from funsearch.export import export
+    from funsearch.evaluation.export import export
 
     text = export(id, db=db, output=output)
     if as_json:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from funsearch.core import UsageError
-from funsearch.text import csv_text, visible
+from funsearch.util.text import csv_text, visible
 
 if TYPE_CHECKING:
     from rich.console import Console

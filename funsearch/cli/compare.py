@@ -7,7 +7,7 @@ from typer import Option
 
 from funsearch.cli.common import DEFAULT_DB, Csv, Db, Json, Options, SpecName, notify, pairs, print_table, say
 from funsearch.core import UsageError
-from funsearch.files import check_output
+from funsearch.util.files import check_output
 
 
 def compare(

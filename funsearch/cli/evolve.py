@@ -22,7 +22,7 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.scores import print_splits
-from funsearch.text import visible
+from funsearch.util.text import visible
 
 
 def evolve(
@@ -159,7 +159,7 @@ def _print_result(result: Mapping[str, Any], spec: str, db: Path) -> None:
 
 def _print_scores(result: Mapping[str, Any]) -> None:
     from funsearch.islands_db.provenance import credited
-    from funsearch.training.methods import method_named
+    from funsearch.learners.methods import method_named
 
     program = f"program ({credited(result['sampler'], 'mutator' in result['origins'])})"
     baseline = result["baseline"]

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from funsearch.cli.common import console, notify
 from funsearch.search.progress import Progress
-from funsearch.text import visible
+from funsearch.util.text import visible
 
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDTH = 32

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from funsearch.cli.common import console, notify
-from funsearch.text import visible
+from funsearch.util.text import visible
 
 _LINE_SECONDS = 15
 

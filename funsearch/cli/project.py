@@ -14,7 +14,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a spec for your own Gymnasium environment, starting from CartPole."""
-    from funsearch.scaffold import init
+    from funsearch.api.scaffold import init
 
     files = init(path)
     if as_json:
@@ -29,7 +29,7 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the sandbox, the endpoint and the optional parts."""
-    from funsearch.doctor import doctor
+    from funsearch.api.doctor import doctor
 
     report = doctor(base_url, model)
     if as_json:

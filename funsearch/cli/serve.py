@@ -21,7 +21,7 @@ def serve(
     as_json: Annotated[bool, typer.Option("--json", help="Print the address as JSON once ready.")] = False,
 ) -> None:
     """Serve a language model on this machine until Ctrl-C."""
-    from funsearch.samplers.servers import serving
+    from funsearch.llm.servers import serving
 
     with serving(notify, server=server, model=model, port=port, context=context) as served:
         if as_json:

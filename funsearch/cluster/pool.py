@@ -15,11 +15,11 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
-from funsearch.blocking import interruptible
 from funsearch.cluster.host import Host
 from funsearch.cluster.parcel import Parcel
 from funsearch.core import FunsearchError, Notify, UsageError
 from funsearch.spec.model import Spec
+from funsearch.util.blocking import interruptible
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, TypedDict
 
-from funsearch import measure
 from funsearch.compare.gather import Group, gather
 from funsearch.core import FunsearchError, Notify, UsageError, unknown
+from funsearch.evaluation import measure
 from funsearch.islands_db import DEFAULT_PATH, Database
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec

@@ -5,8 +5,8 @@ from pathlib import Path
 from funsearch.compare.comparison import Comparison
 from funsearch.compare.formats import render
 from funsearch.core import UsageError, unknown
-from funsearch.files import writing
-from funsearch.text import printable
+from funsearch.util.files import writing
+from funsearch.util.text import printable
 
 _TEXTS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
 _PLOTS = (".png", ".svg", ".pdf")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from funsearch.compare.comparison import Comparison, MethodResult
 from funsearch.core import UsageError, unknown
-from funsearch.text import csv_text, printable
+from funsearch.util.text import csv_text, printable
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -9,8 +9,8 @@ from typing import Any
 from funsearch.core import Notify
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.provenance import samplers
+from funsearch.learners.methods import method_named
 from funsearch.spec.model import Spec
-from funsearch.training.methods import method_named
 from funsearch.training.plan import task_of
 from funsearch.training.results import below_paper, budget, describe, observes, stored_policy
 

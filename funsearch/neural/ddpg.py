@@ -20,10 +20,10 @@ from gymnasium.spaces import Box
 from funsearch.core import FunsearchError, Split, UsageError
 from funsearch.envs import TORCS
 from funsearch.envs.batch import env_name, make_batch, make_training_batch
+from funsearch.learners.contract import Job, Learner, Progress, pack, setting, unpack
 from funsearch.neural import trees
 from funsearch.neural.interface import Interface, continuous_interface
 from funsearch.neural.layers import Array, control, dense, relu
-from funsearch.neural.learner import Job, Learner, Progress, pack, setting, unpack
 from funsearch.neural.network import Layer, orthogonal_layers, pack_policies
 from funsearch.neural.replay import Batch, ReplayBuffer
 

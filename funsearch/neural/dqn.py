@@ -17,10 +17,10 @@ import numpy as np
 import optax
 
 from funsearch.core import UsageError
+from funsearch.learners.contract import Job, Learner, Progress, pack, setting, unpack
 from funsearch.neural import trees
 from funsearch.neural.experience import Experience, TaskSettings
 from funsearch.neural.layers import Array, dense, relu
-from funsearch.neural.learner import Job, Learner, Progress, pack, setting, unpack
 from funsearch.neural.network import Layer, orthogonal_layers, pack_policies
 from funsearch.neural.replay import Batch, ReplayBuffer, RewardScaler
 

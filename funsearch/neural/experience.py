@@ -12,9 +12,9 @@ import numpy as np
 
 from funsearch.core import FunsearchError, Split, UsageError
 from funsearch.envs.batch import make_training_batch
+from funsearch.learners.contract import setting
 from funsearch.neural.interface import interface_to, is_grid
 from funsearch.neural.layers import Array
-from funsearch.neural.learner import setting
 
 
 @dataclass(frozen=True)

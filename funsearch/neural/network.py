@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from funsearch.learners.contract import pack
 from funsearch.neural.interface import Interface
 from funsearch.neural.layers import Array, convolve, dense, lstm, relu
-from funsearch.neural.learner import pack
 
 Layer = tuple[Array, Array]
 Network = dict[str, list[Layer]]

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from funsearch.core import CandidateFailure, Status
+from funsearch.learners.contract import Trained, unpack
 from funsearch.neural.interface import Interface
 from funsearch.neural.layers import Array, control
-from funsearch.neural.learner import Trained, unpack
 from funsearch.neural.loops import SITS_OUT, loops_in
 from funsearch.neural.network import Network, blank_memory, input_width, network_of, preferences
 from funsearch.neural.standalone import source_of

@@ -18,10 +18,10 @@ import optax
 from gymnasium.spaces import MultiBinary
 
 from funsearch.core import UsageError
+from funsearch.learners.contract import Job, Learner, Progress, pack, require_memory, setting, unpack
 from funsearch.neural import trees
 from funsearch.neural.experience import Experience, TaskSettings
 from funsearch.neural.layers import Array, convolve, dense, lstm
-from funsearch.neural.learner import Job, Learner, Progress, pack, require_memory, setting, unpack
 from funsearch.neural.network import (
     Network,
     blank_memory,

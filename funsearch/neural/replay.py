@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from funsearch.learners.contract import require_memory
 from funsearch.neural.layers import Array
-from funsearch.neural.learner import require_memory
 
 
 class Batch(NamedTuple):

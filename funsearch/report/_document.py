@@ -8,13 +8,13 @@ from typing import Any
 
 from markupsafe import Markup
 
-from funsearch import files
 from funsearch.islands_db import Database, queries
 from funsearch.report import _family, _programs, _replays, _study
 from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Recording, Replays
 from funsearch.report._study import Study
 from funsearch.report._views import Page, Views
+from funsearch.util import files
 
 _CANDIDATES = 500
 _CANDIDATE_BYTES = 5_500_000  # with the replays and the other views, the file stays under 10 MB

@@ -7,15 +7,15 @@ from operator import itemgetter
 
 import numpy as np
 
-from funsearch import measure
+from funsearch.evaluation import measure
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.provenance import samplers
+from funsearch.learners.methods import unit_of
 from funsearch.report import _charts, _text
 from funsearch.report._charts import Chart, Line
 from funsearch.report._history import History
 from funsearch.report._study import Study
 from funsearch.report._verdict import colours
-from funsearch.training.methods import unit_of
 
 _SEEDS = 10  # drawn for each training
 _STRETCHES = 40  # of a learning curve, whose single points may rest on a few episodes

@@ -8,8 +8,8 @@ from typing import Any
 
 from funsearch.core import MAX_PROGRAM_CHARS, Status, UsageError, unknown
 from funsearch.islands_db import Database, Row, queries
+from funsearch.learners.methods import METHODS
 from funsearch.report._study import Baseline
-from funsearch.training.methods import METHODS
 from funsearch.training.results import stored_policy
 
 PAGE = 50

@@ -15,14 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from funsearch import subjects, watch
 from funsearch.core import FunsearchError, Policy
+from funsearch.evaluation import subjects, watch
+from funsearch.evaluation.subjects import Subject
 from funsearch.islands_db import Database, Row, queries
 from funsearch.report._study import trusted_spec
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.kernel import die_with_parent
 from funsearch.sandbox.pool import Sandbox
-from funsearch.subjects import Subject
 from funsearch.training import load_policy
 
 _FRAMES = 72

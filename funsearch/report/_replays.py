@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from funsearch.evaluation.measure import SOLVED
 from funsearch.islands_db import Row
-from funsearch.measure import SOLVED
 from funsearch.report._study import Study, Tested
 from funsearch.sandbox.process import command
 

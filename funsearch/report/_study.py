@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from funsearch.code.source import read_source
 from funsearch.core import FunsearchError
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.provenance import unadjusted
@@ -11,7 +12,6 @@ from funsearch.report import _text
 from funsearch.spec.foreign import initial_program
 from funsearch.spec.loader import bundled, load_spec
 from funsearch.spec.model import Spec
-from funsearch.spec.source import read_source
 
 _OVERLAID = 12  # runs, and trainings
 

@@ -12,7 +12,7 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 from funsearch.islands_db.runs import GIVEN_PREFIX
-from funsearch.text import visible
+from funsearch.util.text import visible
 
 _PIECE = re.compile(
     r"""((?:\"{3}.*?\"{3}|'{3}.*?'{3}|[^\n])*+)\n""", re.S

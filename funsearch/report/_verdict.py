@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from funsearch import measure
 from funsearch.compare import Comparison
+from funsearch.evaluation import measure
 from funsearch.islands_db import Row
+from funsearch.learners.methods import unit_of
 from funsearch.report import _text
 from funsearch.report._study import Study
-from funsearch.training.methods import unit_of
 from funsearch.training.results import over_seeds
 
 

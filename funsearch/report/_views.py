@@ -12,20 +12,21 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from funsearch import __version__, measure
+from funsearch import __version__
 from funsearch.compare import Comparison, compare
 from funsearch.compare.formats import tables
 from funsearch.core import FunsearchError, Status
+from funsearch.evaluation import measure
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
 from funsearch.islands_db.provenance import samplers
+from funsearch.learners.methods import unit_of
 from funsearch.report import _family, _generalization, _history, _metrics, _programs, _text, _verdict
 from funsearch.report._history import History
 from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Replays
 from funsearch.report._study import Study, trusted_spec
 from funsearch.spec.loader import bundled
-from funsearch.text import visible
-from funsearch.training.methods import unit_of
+from funsearch.util.text import visible
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _STYLE, _SCRIPT = ((_TEMPLATES / name).read_text("utf-8") for name in ("style.css", "script.js"))

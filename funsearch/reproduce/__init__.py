@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from funsearch.blocking import to_stderr
 from funsearch.compare.gather import search_budget
 from funsearch.core import Notify, UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database, queries
+from funsearch.learners.methods import learner_of
 from funsearch.reproduce import sparse_maze, torcs
 from funsearch.reproduce.studies import EVOLVE, STUDIES, Experiment
 from funsearch.spec.loader import load_spec
 from funsearch.training import OnProgress, train
-from funsearch.training.methods import learner_of
 from funsearch.training.results import observes, over_seeds
+from funsearch.util.blocking import to_stderr
 
 __all__ = ["reproduce"]
 

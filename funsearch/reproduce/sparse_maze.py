@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from funsearch import assess, measure
 from funsearch.core import FunsearchError, Notify, UsageError
+from funsearch.evaluation import assess, measure
 from funsearch.islands_db import Database, Row, queries
-from funsearch.samplers.endpoint import resolve_base_url
+from funsearch.llm.endpoint import resolve_base_url
 from funsearch.spec.loader import load_spec
 from funsearch.training import OnProgress
 

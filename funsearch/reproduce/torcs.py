@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from funsearch.islands_db import Database, queries
+from funsearch.learners.methods import METHODS
 from funsearch.spec.loader import load_spec
-from funsearch.training.methods import METHODS
 
 _Row = dict[str, Any]
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
+from funsearch.code import syntax
+from funsearch.code.regions import editable
+from funsearch.code.source import children, compiled, is_bare_constant, parse, shared_tree
 from funsearch.core import Ask, Evaluation, Reply
-from funsearch.samplers import syntax
 from funsearch.spec.model import Spec
-from funsearch.spec.regions import editable
-from funsearch.spec.source import children, compiled, is_bare_constant, parse, shared_tree
 
 _LOOKS = 10  # cuts that may be read for each evaluation allowed: most that break a program show it unrun
 

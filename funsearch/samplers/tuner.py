@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
+from funsearch.code.regions import editable
+from funsearch.code.source import parse
 from funsearch.core import Ask, Evaluation, Reply
 from funsearch.spec.model import Spec
-from funsearch.spec.regions import editable
-from funsearch.spec.source import parse
 
 _MAX_CONSTANTS = 16  # of a program with more, each call tunes a random choice
 _POPULATION = 8

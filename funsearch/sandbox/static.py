@@ -13,9 +13,9 @@ from typing import Any
 
 from RestrictedPython.transformer import INSPECT_ATTRIBUTES, RestrictingNodeTransformer
 
+from funsearch.code.source import children, compiled, parse, text_of
 from funsearch.core import MAX_PROGRAM_CHARS, CandidateFailure, Status
 from funsearch.sandbox.limits import FILENAME, MODULES, TICK
-from funsearch.spec.source import children, compiled, parse, text_of
 
 _INTERNALS = INSPECT_ATTRIBUTES | {
     "__base__", "__bases__", "__builtins__", "__closure__", "__code__", "__globals__", "__import__",

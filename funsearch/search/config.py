@@ -5,9 +5,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from funsearch.code.source import read_bytes
 from funsearch.core import FunsearchError, UsageError, unknown
 from funsearch.search.settings import Budget, Settings
-from funsearch.spec.source import read_bytes
 
 _MAX_BYTES = 100_000
 _NUMBER = (int, float)

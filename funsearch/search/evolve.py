@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from funsearch.blocking import to_stderr, wait_for
 from funsearch.cluster import open_sandbox
 from funsearch.core import Notify
 from funsearch.islands_db import DEFAULT_PATH, Database
@@ -16,6 +15,7 @@ from funsearch.search.progress import Progress
 from funsearch.search.request import replay_request, search_request
 from funsearch.search.session import Session
 from funsearch.spec.model import Inputs
+from funsearch.util.blocking import to_stderr, wait_for
 
 
 def evolve(
@@ -63,7 +63,7 @@ def evolve(
         database = stack.enter_context(Database(db, write=True))
         database.check()
         if given.get("serve"):
-            from funsearch.samplers.servers import serving
+            from funsearch.llm.servers import serving
 
             wait_for(preview(request))  # a broken seed must show before any download
             served = stack.enter_context(serving(notify, model=request.endpoints[0].model))

@@ -16,6 +16,7 @@ from typing import Any
 
 from asyncio_pool import AioPool
 
+from funsearch.code.fingerprint import fingerprint
 from funsearch.core import (
     Ask,
     Candidate,
@@ -30,15 +31,14 @@ from funsearch.core import (
 )
 from funsearch.islands_db.runs import Attempt, Prompt, RunLog
 from funsearch.search.evaluator import Evaluator, trials
-from funsearch.search.feedback import summary_in
-from funsearch.search.fingerprint import fingerprint
 from funsearch.search.progress import Progress
 from funsearch.search.replay import Recording
 from funsearch.search.schedule import Schedule
 from funsearch.search.seeds import Seed
 from funsearch.search.settings import Settings
 from funsearch.search.stages import charged
-from funsearch.search.strategy import Strategy
+from funsearch.strategies.feedback import summary_in
+from funsearch.strategies.protocol import Strategy
 
 _NO_COST = "the endpoint states no cost, so --cost needs --input-price and --output-price."
 _BACKLOG = 64  # replies that may wait for the sandbox before requests pause

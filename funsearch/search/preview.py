@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from funsearch.code.fingerprint import fingerprint
 from funsearch.core import Candidate, Evaluation, Status
-from funsearch.samplers.model import prompt_for
+from funsearch.samplers.model.sampler import prompt_for
 from funsearch.sandbox.pool import Sandbox
-from funsearch.search.fingerprint import fingerprint
 from funsearch.search.request import Request
 from funsearch.search.seeds import Seed, working_seeds
-from funsearch.search.strategies import build_strategy
+from funsearch.strategies.registry import build_strategy
 
 
 async def preview(request: Request) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from funsearch.core import Candidate, Edit, Status
-from funsearch.search.islands import merit
 from funsearch.search.settings import Budget
+from funsearch.strategies.islands import merit
 
 _UNUSABLE_STREAKS = (10, 100, 1_000, 10_000)
 _DUPLICATE_STREAKS = (50, 500, 5_000)

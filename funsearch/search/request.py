@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from funsearch import subjects
+from funsearch.code.syntax import defines
 from funsearch.core import CandidateFailure, FunsearchError, Reply, UsageError
+from funsearch.evaluation import subjects
 from funsearch.islands_db import Database, Row, queries
 from funsearch.islands_db.runs import GIVEN_PREFIX, RunLog
-from funsearch.samplers.endpoint import Endpoint, resolve_base_url
+from funsearch.llm.endpoint import Endpoint, resolve_base_url
+from funsearch.samplers.model.whole import fenced, parse_whole_reply
 from funsearch.samplers.mutator import can_mutate
-from funsearch.samplers.syntax import defines
-from funsearch.samplers.whole import fenced, parse_whole_reply
 from funsearch.search.seeds import Seed
 from funsearch.search.settings import Budget, Settings, resolve
 from funsearch.search.stages import Stages

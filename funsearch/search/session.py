@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from funsearch import __version__, assess, measure, subjects
-from funsearch.blocking import interruptible
+from funsearch import __version__
+from funsearch.code.fingerprint import fingerprint
 from funsearch.core import Edit, Evaluation, FunsearchError, Notify, Sampler, UsageError
+from funsearch.evaluation import assess, measure, subjects
 from funsearch.islands_db import Database, Row, queries
 from funsearch.islands_db.provenance import unadjusted
 from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX, RunLog, add_spec
-from funsearch.samplers.model import ModelSampler
+from funsearch.samplers.model.sampler import ModelSampler
 from funsearch.samplers.mutator import Mutator, can_mutate
 from funsearch.samplers.simplifier import Simplifier
 from funsearch.samplers.tuner import Tuner
@@ -21,7 +22,6 @@ from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.search import resume
 from funsearch.search.evaluator import Evaluator, Trials, cpu_limit
-from funsearch.search.fingerprint import fingerprint
 from funsearch.search.loop import Search
 from funsearch.search.progress import Progress
 from funsearch.search.replay import Recording
@@ -29,9 +29,10 @@ from funsearch.search.request import Request
 from funsearch.search.schedule import Lagging, Schedule
 from funsearch.search.seeds import Seed, working_seeds
 from funsearch.search.stages import Stages
-from funsearch.search.strategies import build_strategy
+from funsearch.strategies.registry import build_strategy
 from funsearch.training.alongside import Alongside
 from funsearch.training.results import observes
+from funsearch.util.blocking import interruptible
 
 _BEST = ("id", "score", "sample", "origin", "sampler", "kind", "source")
 _WAITING = (

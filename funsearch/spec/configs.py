@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from funsearch.code.source import parse, read_bytes, read_source, text_of
 from funsearch.core import FunsearchError
-from funsearch.spec.source import parse, read_bytes, read_source, text_of
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_ARGUMENT_CHARS = 100_000

@@ -9,12 +9,12 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from funsearch.code.regions import fixed_text
+from funsearch.code.source import canonical, parse, read_source
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError, UsageError, unknown
 from funsearch.spec import configs
 from funsearch.spec.decorators import EvolveOptions, RunOptions
 from funsearch.spec.model import ForeignTask, Spec, compile_statements
-from funsearch.spec.regions import fixed_text
-from funsearch.spec.source import canonical, parse, read_source
 
 _OPTIONS = ("evaluator", "config", "timeout", "memory_mb", "read", "unconfined")
 _SECONDS, _MEMORY_MB = 300, 2048

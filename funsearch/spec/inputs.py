@@ -6,8 +6,8 @@ import pickle
 from pathlib import Path
 from typing import Any
 
+from funsearch.code.source import parse, read_bytes
 from funsearch.core import FunsearchError, UsageError
-from funsearch.spec.source import parse, read_bytes
 
 MAX_INPUT_BYTES = 50_000_000
 

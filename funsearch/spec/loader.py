@@ -16,14 +16,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from funsearch.code.outline import Statement, join, outline, providers, users
+from funsearch.code.regions import fixed_text, without_markers
+from funsearch.code.source import is_bare_constant, parse, read_source, text_of
 from funsearch.core import FunsearchError, Split, UsageError, unknown
 from funsearch.spec import foreign, forks, neighbours
 from funsearch.spec.decorators import LOADING, Declarations
 from funsearch.spec.model import Inputs, Spec, compile_statements
-from funsearch.spec.outline import Statement, join, outline, providers, users
 from funsearch.spec.program import Program, entry_first, find_program
-from funsearch.spec.regions import fixed_text, without_markers
-from funsearch.spec.source import is_bare_constant, parse, read_source, text_of
 
 _FIRST_SEEDS = {"train": 0, "heldout": 1_000_000, "validation": 2_000_000, "ood": 3_000_000}
 _SYSTEM_PROMPT = re.compile(

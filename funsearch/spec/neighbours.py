@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from funsearch.spec.source import canonical, read_bytes
+from funsearch.code.source import canonical, read_bytes
 
 _ENTRY_POINT = re.compile(r"""["'](\w+)[\w.]*:[\w./-]+["']""")  # Gymnasium imports these only later
 _paths: dict[str, Path] = {}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from funsearch.code.outline import Statement, join, providers, users
+from funsearch.code.regions import marked_blocks
 from funsearch.core import FunsearchError
-from funsearch.spec.outline import Statement, join, providers, users
-from funsearch.spec.regions import marked_blocks
 
 _POLICY_NAMES = ("policy", "get_action")
 

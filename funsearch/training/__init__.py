@@ -5,18 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from funsearch import measure
-from funsearch.blocking import to_stderr, wait_for
 from funsearch.cluster import Cluster
 from funsearch.core import Notify
+from funsearch.evaluation import measure
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, trainings
-from funsearch.neural.learner import Trained
+from funsearch.learners.contract import Trained
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec
 from funsearch.training import oracle, remote, session, shards
 from funsearch.training.export import export_source
 from funsearch.training.plan import Plan, make_plan
 from funsearch.training.results import Training, describe, load_policy
+from funsearch.util.blocking import to_stderr, wait_for
 
 __all__ = ["OnProgress", "Training", "export_source", "load_policy", "train"]
 

@@ -13,13 +13,13 @@ from typing import IO, Any, Self
 
 import msgpack
 
-from funsearch import measure
 from funsearch.core import FunsearchError, Notify, UsageError
+from funsearch.evaluation import measure
 from funsearch.islands_db import Database, trainings
+from funsearch.learners.methods import method_named
 from funsearch.sandbox.process import ONE_THREAD
 from funsearch.spec.model import Spec
 from funsearch.training import session
-from funsearch.training.methods import method_named
 from funsearch.training.plan import Plan
 from funsearch.training.results import Training, describe
 

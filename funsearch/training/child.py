@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 import msgpack
 
 from funsearch.core import FunsearchError
+from funsearch.learners import methods
 from funsearch.spec.loader import load_spec
-from funsearch.training import methods, session, shards
+from funsearch.training import session, shards
 from funsearch.training.plan import make_plan
 
 

@@ -1,10 +1,10 @@
 """A trained policy as a file that runs without funsearch."""
 
+from funsearch.code.source import parse
+from funsearch.code.syntax import bound_names, rename
 from funsearch.islands_db import Database, queries, trainings
-from funsearch.samplers.syntax import bound_names, rename
+from funsearch.learners.methods import load, spent
 from funsearch.sandbox.adapter import adapter
-from funsearch.spec.source import parse
-from funsearch.training.methods import load, spent
 
 
 def export_source(database: Database, name: str) -> str:

@@ -12,14 +12,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
-from funsearch import measure
 from funsearch.core import FunsearchError, Status, UsageError
+from funsearch.evaluation import measure
 from funsearch.islands_db import Database, Row, queries, trainings
-from funsearch.neural.learner import Trained
+from funsearch.learners import methods
+from funsearch.learners.contract import Trained
 from funsearch.sandbox.driver import Driver
 from funsearch.spec.loader import bundled
 from funsearch.spec.model import Spec
-from funsearch.training import methods, session
+from funsearch.training import session
 from funsearch.training.plan import Plan
 
 _PAPER_BETA = 1.0  # the reward that the paper's oracle was trained on

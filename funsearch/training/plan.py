@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from funsearch.core import UsageError, unknown
+from funsearch.learners.methods import METHODS, learner_of, method_named
 from funsearch.spec.model import Spec
-from funsearch.training.methods import METHODS, learner_of, method_named
 
 _MAX_SEEDS = 1000
 _MAX_STEPS = 10**9

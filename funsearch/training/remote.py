@@ -7,8 +7,9 @@ from functools import partial
 from funsearch.cluster import Cluster, Lease
 from funsearch.cluster.host import Host
 from funsearch.islands_db import Row
-from funsearch.neural.learner import Trained
-from funsearch.training import methods, session
+from funsearch.learners import methods
+from funsearch.learners.contract import Trained
+from funsearch.training import session
 from funsearch.training.plan import Plan
 from funsearch.training.session import Update
 from funsearch.training.shards import Shard, Shards

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from funsearch import measure
 from funsearch.core import Policy, Status
 from funsearch.envs import TORCS
 from funsearch.envs.batch import env_name
+from funsearch.evaluation import measure
 from funsearch.islands_db import Database, Row, queries, trainings
-from funsearch.neural.learner import Trained
+from funsearch.learners.contract import Trained
+from funsearch.learners.methods import load, method_named, spent
 from funsearch.spec.model import Spec
-from funsearch.training.methods import load, method_named, spent
 
 _OBSERVATIONS = {
     "grid": "whole grid",

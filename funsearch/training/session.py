@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from funsearch import __version__, measure
+from funsearch import __version__
 from funsearch.core import FunsearchError, Policy
+from funsearch.evaluation import measure
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.runs import add_spec
-from funsearch.neural.learner import Job, Trained
+from funsearch.learners.contract import Job, Trained
+from funsearch.learners.methods import learner_of
 from funsearch.spec.loader import describe_error
 from funsearch.spec.model import Spec
-from funsearch.training.methods import learner_of
 from funsearch.training.plan import Plan, settings_of
 
 CHECKPOINT_SECONDS = 10.0

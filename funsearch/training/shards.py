@@ -8,7 +8,7 @@ from typing import Any
 
 import msgpack
 
-from funsearch.neural.learner import Trained
+from funsearch.learners.contract import Trained
 from funsearch.spec.model import Spec
 from funsearch.training import session
 from funsearch.training.plan import Plan

@@ -15,9 +15,9 @@ import funsearch.envs  # noqa: F401
 from funsearch import api
 from funsearch.cli import app
 from funsearch.core import FunsearchError, UsageError
-from funsearch.measure import interval
+from funsearch.evaluation.measure import interval
+from funsearch.evaluation.subjects import program_of
 from funsearch.spec.loader import load_spec
-from funsearch.subjects import program_of
 
 EXAMPLES = ROOT / "examples"
 

@@ -16,10 +16,10 @@ from helpers import DATA, ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from funsearch.code.source import canonical
 from funsearch.core import Ask, Candidate, Status
 from funsearch.samplers.mutator import Mutator
 from funsearch.spec.loader import load_spec
-from funsearch.spec.source import canonical
 
 BUNDLED = ["sparse_maze", "nested_tasks", "maze", "harvester", "parking"]
 WITH_HELPERS = '''\

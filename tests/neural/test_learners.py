@@ -7,9 +7,9 @@ pytest.importorskip("jax")
 
 from funsearch.core import Split
 from funsearch.envs.rollout import rollout
+from funsearch.learners.contract import Job, unpack
 from funsearch.neural import dqn, policy, ppo, trees
 from funsearch.neural.experience import Experience
-from funsearch.neural.learner import Job, unpack
 from funsearch.neural.network import blank_memory, preferences
 
 HARVESTER = Split("funsearch/Harvester-v0", 10, max_steps=17)

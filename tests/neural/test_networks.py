@@ -11,13 +11,13 @@ import pytest
 from gymnasium import spaces
 from scipy.signal import correlate
 
-from funsearch import measure
 from funsearch.core import CandidateFailure, FunsearchError, Split, UsageError
 from funsearch.envs.rollout import rollout
+from funsearch.evaluation import measure
+from funsearch.learners.contract import unpack
 from funsearch.neural import layers, policy
 from funsearch.neural.experience import Experience, TaskSettings
 from funsearch.neural.interface import interface_to
-from funsearch.neural.learner import unpack
 from funsearch.neural.network import orthogonal, orthogonal_layers, pack_policies
 from funsearch.spec.loader import load_spec
 

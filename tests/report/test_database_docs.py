@@ -4,8 +4,9 @@ import pytest
 from helpers import ROOT
 from stories import guess, story
 
-from funsearch import api, measure
+from funsearch import api
 from funsearch.core import Evaluation, Status
+from funsearch.evaluation import measure
 from funsearch.islands_db import Database, trainings
 from funsearch.spec.loader import load_spec
 

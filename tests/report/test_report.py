@@ -14,7 +14,7 @@ from funsearch import api
 from funsearch.core import Evaluation, FunsearchError, Status, UsageError
 from funsearch.islands_db import Database
 from funsearch.report import _document, _family, _history, _programs, _replays, _text
-from funsearch.text import visible
+from funsearch.util.text import visible
 
 STAIRS = (ROOT / "specs" / "stair_climber.py").read_text()
 

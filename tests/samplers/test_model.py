@@ -10,7 +10,7 @@ from endpoint import BROKEN_JSON, DROP, HTML, MODEL, STALL, TRICKLE, Answer, Res
 from endpoint import Endpoint as Server
 
 from funsearch.core import Ask, Candidate, CandidateFailure, FunsearchError, Status, UsageError
-from funsearch.samplers.model import Endpoint, ModelSampler, describe, resolve_base_url
+from funsearch.samplers.model.sampler import Endpoint, ModelSampler, describe, resolve_base_url
 from funsearch.spec.loader import load_spec
 
 KEY = "sk-test-0123456789abcdef"

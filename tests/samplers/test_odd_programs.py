@@ -6,7 +6,7 @@ import pytest
 from helpers import GUESS
 
 from funsearch.core import Ask, Candidate, CandidateFailure, Evaluation, Reply, Status
-from funsearch.samplers.model import Endpoint, ModelSampler
+from funsearch.samplers.model.sampler import Endpoint, ModelSampler
 from funsearch.samplers.mutator import Mutator
 from funsearch.samplers.simplifier import Simplifier
 from funsearch.spec.loader import load_spec

@@ -7,13 +7,13 @@ from helpers import DATA, GUESS
 from hypothesis import given
 from hypothesis import strategies as st
 
+from funsearch.code.regions import fixed_text
 from funsearch.core import Ask, Candidate, CandidateFailure, Evaluation, Reply, Status
-from funsearch.samplers.patches import apply_patches, find_patches, patch_prompt
+from funsearch.samplers.model.patches import apply_patches, find_patches, patch_prompt
+from funsearch.samplers.model.whole import parse_whole_reply
 from funsearch.samplers.simplifier import Simplifier
 from funsearch.samplers.tuner import Tuner
-from funsearch.samplers.whole import parse_whole_reply
 from funsearch.spec.loader import load_spec
-from funsearch.spec.regions import fixed_text
 
 PLAIN = load_spec("guess.py", [1], text=GUESS)
 PARENT = "def guess(n):\n    x = 1\n\n    if n:\n        x += 2\n    return x + 10\n"

@@ -3,8 +3,8 @@ import ast
 import pytest
 
 from funsearch.core import Ask, Candidate, Reply, Status
-from funsearch.samplers.prompt import build_prompt
-from funsearch.samplers.replies import parse_reply
+from funsearch.samplers.model.prompt import build_prompt
+from funsearch.samplers.model.replies import parse_reply
 from funsearch.spec.loader import load_spec
 
 SPEC = '''"""Find a big number."""

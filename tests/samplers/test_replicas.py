@@ -10,7 +10,7 @@ from endpoint import Endpoint as Server
 from helpers import GUESS, cli, query, write
 
 from funsearch.core import Ask, FunsearchError
-from funsearch.samplers.model import Endpoint, ModelSampler
+from funsearch.samplers.model.sampler import Endpoint, ModelSampler
 from funsearch.spec.loader import load_spec
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from funsearch.core import CandidateFailure, Reply, Status
-from funsearch.samplers.replies import parse_reply
+from funsearch.samplers.model.replies import parse_reply
 
 DATA = Path(__file__).parents[1] / "data"
 CORPUS = list(map(json.loads, (DATA / "replies.jsonl").read_text().splitlines()))

@@ -10,8 +10,8 @@ import pytest
 from helpers import start, wait_until
 
 from funsearch.core import FunsearchError, UsageError
-from funsearch.samplers.launch import plan_launch
-from funsearch.samplers.servers import serving
+from funsearch.llm.launch import plan_launch
+from funsearch.llm.servers import serving
 
 QWEN = "Qwen/Qwen3-Coder-30B-A3B-Instruct"
 STAND_IN = """

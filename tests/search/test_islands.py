@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from funsearch.core import Candidate, Status
-from funsearch.search.islands import Islands
 from funsearch.search.settings import Settings
-from funsearch.search.tuning import Tuning
+from funsearch.strategies.islands import Islands
+from funsearch.strategies.tuning import Tuning
 
 outcomes = st.lists(
     st.tuples(st.none() | st.integers(-5, 5), st.integers(1, 3), st.integers(10, 99)), max_size=60

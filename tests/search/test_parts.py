@@ -9,19 +9,19 @@ from helpers import GUESS
 from hypothesis import given
 from hypothesis import strategies as st
 
+from funsearch.code.fingerprint import fingerprint
 from funsearch.core import Candidate, Edit, Evaluation, Reply, Status, UsageError
-from funsearch.search.adaptive import Adaptive
-from funsearch.search.archive import Archive
-from funsearch.search.bandit import Arm, Bandit
-from funsearch.search.best_of_n import BestOfN
 from funsearch.search.config import read_config
-from funsearch.search.feedback import Repairing, Summarizing, summary_in
-from funsearch.search.fingerprint import fingerprint
-from funsearch.search.pictures import Pictures
 from funsearch.search.schedule import Lagging
 from funsearch.search.settings import Settings, resolve
 from funsearch.search.stages import Stages
 from funsearch.spec.loader import load_spec
+from funsearch.strategies.adaptive import Adaptive
+from funsearch.strategies.archive import Archive
+from funsearch.strategies.bandit import Arm, Bandit
+from funsearch.strategies.best_of_n import BestOfN
+from funsearch.strategies.feedback import Repairing, Summarizing, summary_in
+from funsearch.strategies.pictures import Pictures
 
 ARMS = [Arm("m", kind) for kind in (Edit.REWRITE, Edit.PATCH, Edit.CROSSOVER)]
 GUESSING = load_spec("guess.py", list(range(16)), text=GUESS)

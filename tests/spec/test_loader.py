@@ -7,11 +7,11 @@ from helpers import GUESS, write
 from hypothesis import given
 from hypothesis import strategies as st
 
+from funsearch.code.outline import join, outline
+from funsearch.code.source import canonical
 from funsearch.core import FunsearchError, UsageError
 from funsearch.spec.inputs import parse_inputs
 from funsearch.spec.loader import bundled, load_spec
-from funsearch.spec.outline import join, outline
-from funsearch.spec.source import canonical
 
 FULL = '''\
 """Größe zählt: 日本語."""

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from stories import story
 
 from funsearch import api
+from funsearch.code.regions import confine, editable, fixed_text
+from funsearch.code.source import canonical
 from funsearch.core import Ask, CandidateFailure, FunsearchError, Reply
+from funsearch.samplers.model.whole import build_whole_prompt, parse_whole_reply
 from funsearch.samplers.mutator._regions import RegionBreeder
-from funsearch.samplers.whole import build_whole_prompt, parse_whole_reply
 from funsearch.sandbox import Sandbox
 from funsearch.spec.loader import load_spec
-from funsearch.spec.regions import confine, editable, fixed_text
-from funsearch.spec.source import canonical
 
 START, END = "# EVOLVE-BLOCK-START\n", "# EVOLVE-BLOCK-END\n"
 SEVERAL = '''\

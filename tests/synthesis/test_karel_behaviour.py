@@ -9,9 +9,9 @@ from helpers import cli, cli_json, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from funsearch import measure
 from funsearch.core import CandidateFailure, FunsearchError, Split
 from funsearch.envs.rollout import rollout
+from funsearch.evaluation import measure
 from funsearch.sandbox import Sandbox
 from funsearch.sandbox.jobs import Target
 from funsearch.spec.loader import load_spec

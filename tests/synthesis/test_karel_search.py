@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from helpers import cli, cli_json
 
-from funsearch import measure
 from funsearch.core import Split, UsageError
-from funsearch.neural.learner import Job, unpack
+from funsearch.evaluation import measure
+from funsearch.learners.contract import Job, unpack
 from funsearch.spec.loader import load_spec
 from funsearch.synthesis.karel import grammar, parse
 from funsearch.synthesis.karel.autoencoder import Size, decode, initial_weights

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from racing import needs_torcs
 
-from funsearch import measure
 from funsearch.core import FunsearchError, Split, Status
 from funsearch.envs.torcs import TorcsEnv
+from funsearch.evaluation import measure
 from funsearch.sandbox import Sandbox
 from funsearch.sandbox.driver import Driver
 from funsearch.sandbox.static import compile_candidate

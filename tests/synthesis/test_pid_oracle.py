@@ -6,8 +6,8 @@ import pytest
 from helpers import ROOT, cli, cli_json
 from racing import needs_torcs
 
-from funsearch import measure
 from funsearch.core import FunsearchError, UsageError
+from funsearch.evaluation import measure
 from funsearch.islands_db import Database, queries, trainings
 from funsearch.neural.interface import Interface
 from funsearch.neural.network import pack_policies

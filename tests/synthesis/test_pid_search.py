@@ -7,7 +7,7 @@ import pytest
 from racing import needs_torcs
 
 from funsearch.core import Split, UsageError
-from funsearch.neural.learner import Job
+from funsearch.learners.contract import Job
 from funsearch.synthesis.pid import enumeration, policy
 from funsearch.synthesis.pid.language import SENSORS, WINDOW, If, Join, Pid, Positive, controller_of
 from funsearch.synthesis.pid.racing import Track

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from funsearch import measure
 from funsearch.core import FunsearchError, Status
 from funsearch.envs.rollout import rollout
+from funsearch.evaluation import measure
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.spec.loader import load_spec

@@ -10,7 +10,7 @@ from helpers import cli, cli_json
 from funsearch.core import UsageError
 from funsearch.envs.parking import Parking
 from funsearch.envs.rollout import rollout
-from funsearch.neural.learner import Job
+from funsearch.learners.contract import Job
 from funsearch.spec.loader import load_spec
 from funsearch.synthesis.psm import student, teacher
 from funsearch.synthesis.psm.learner import PSM

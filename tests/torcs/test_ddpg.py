@@ -9,8 +9,8 @@ from racing import needs_torcs
 
 from funsearch.core import Split, UsageError
 from funsearch.envs.rollout import rollout
+from funsearch.learners.contract import Job
 from funsearch.neural.interface import Interface
-from funsearch.neural.learner import Job
 from funsearch.neural.network import orthogonal_layers, pack_policies
 from funsearch.neural.policy import load
 

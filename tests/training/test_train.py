@@ -14,10 +14,10 @@ from funsearch import api
 from funsearch.cli import app
 from funsearch.core import FunsearchError, UsageError
 from funsearch.islands_db import Database, trainings
+from funsearch.learners.methods import METHODS
 from funsearch.reproduce import studies
 from funsearch.spec.loader import load_spec
 from funsearch.training import export_source, load_policy
-from funsearch.training.methods import METHODS
 from funsearch.training.plan import make_plan, settings_of
 from funsearch.training.results import budget, over_seeds
 

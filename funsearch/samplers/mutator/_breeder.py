@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from random import Random
 
+from funsearch.code.source import parse, text_of
 from funsearch.core import FunsearchError
 from funsearch.samplers.mutator._edits import Editor
 from funsearch.samplers.mutator._grammar import Grammar
@@ -28,7 +29,6 @@ from funsearch.samplers.mutator._trees import (
     walk,
 )
 from funsearch.spec.blocks import Blocks, is_gap, parse_block
-from funsearch.spec.source import parse, text_of
 
 _ATTEMPTS = 60
 _NODES = 5  # in a typical block

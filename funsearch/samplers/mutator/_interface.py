@@ -5,10 +5,10 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+from funsearch.code.source import parse
+from funsearch.code.syntax import find_function
 from funsearch.samplers.mutator._scope import Interface, Kind, arguments
-from funsearch.samplers.syntax import find_function
 from funsearch.spec.model import Spec
-from funsearch.spec.source import parse
 
 _MAX_READINGS = 64  # a longer observation is read through one block with an index to choose
 

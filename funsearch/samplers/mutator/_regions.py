@@ -12,14 +12,14 @@ from functools import lru_cache
 from itertools import accumulate, groupby
 from random import Random
 
+from funsearch.code.regions import MARKER, Span, editable
+from funsearch.code.source import canonical, parse, text_of
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError
 from funsearch.samplers.mutator._breeder import Breeder
 from funsearch.samplers.mutator._interface import describe, numpy_alias
 from funsearch.samplers.mutator._scope import Interface
 from funsearch.samplers.mutator._trees import has_docstring, rounded
 from funsearch.spec.model import Spec
-from funsearch.spec.regions import MARKER, Span, editable
-from funsearch.spec.source import canonical, parse, text_of
 
 _ATTEMPTS = 30
 _NUMBERS = 0.3  # the share of children that differ in one number, where there is code to change too

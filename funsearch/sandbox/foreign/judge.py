@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from funsearch.code.source import parse
 from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Status
 from funsearch.sandbox import codec
 from funsearch.sandbox.foreign.server import Setup
@@ -19,7 +20,6 @@ from funsearch.sandbox.process import start_server
 from funsearch.sandbox.static import refusing_unparsed
 from funsearch.spec.foreign import imported
 from funsearch.spec.model import ForeignTask
-from funsearch.spec.source import parse
 
 _FORK_SAFE = ("numpy", "scipy", "matplotlib", "pandas", "sklearn", "sympy", "networkx")
 _USUAL = ("argparse", "concurrent.futures.thread", "numpy.random", "pkgutil", "subprocess")

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from funsearch.neural.learner import Job, Learner, Progress, setting
+from funsearch.learners.contract import Job, Learner, Progress, setting
 from funsearch.synthesis.karel.sampler import neighbours, sample
 from funsearch.synthesis.karel.search import Search, run
 from funsearch.synthesis.karel.task import Task

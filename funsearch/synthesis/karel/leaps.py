@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from funsearch.envs.karel.rules import Array
-from funsearch.neural.learner import Job, Learner, Progress, setting
+from funsearch.learners.contract import Job, Learner, Progress, setting
 from funsearch.synthesis.karel.autoencoder import Size, Weights, decode
 from funsearch.synthesis.karel.pretraining import pretrained
 from funsearch.synthesis.karel.search import Search, run, waiting

@@ -8,7 +8,7 @@ import numpy as np
 
 from funsearch.core import CandidateFailure, FunsearchError, Status
 from funsearch.envs.karel.rules import Array
-from funsearch.neural.learner import Trained
+from funsearch.learners.contract import Trained
 from funsearch.neural.loops import loops_in
 from funsearch.synthesis.karel.interpreter import CONTROL, advance, link
 from funsearch.synthesis.karel.language import FLAGS, Program

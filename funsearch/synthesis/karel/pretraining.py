@@ -13,9 +13,9 @@ import numpy as np
 import optax
 
 from funsearch.core import FunsearchError
+from funsearch.learners.contract import pack, require_memory, unpack
 from funsearch.neural import trees
 from funsearch.neural.layers import Array
-from funsearch.neural.learner import pack, require_memory, unpack
 from funsearch.synthesis.karel import grammar
 from funsearch.synthesis.karel.autoencoder import Size, Weights, decode, encode, initial_weights
 from funsearch.synthesis.karel.corpus import Worlds, make_corpus

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from funsearch.envs.karel.rules import Array
-from funsearch.neural.learner import Job, Progress
+from funsearch.learners.contract import Job, Progress
 from funsearch.synthesis.karel.grammar import program_of
 from funsearch.synthesis.karel.language import TOKENS, Program
 from funsearch.synthesis.karel.policy import dump

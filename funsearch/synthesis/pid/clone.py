@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from funsearch.learners.contract import Trained
 from funsearch.neural import trees
 from funsearch.neural.interface import continuous_interface
 from funsearch.neural.layers import Array, dense
-from funsearch.neural.learner import Trained
 from funsearch.neural.network import Layer, orthogonal_layers, pack_policies
 from funsearch.neural.policy import load
 from funsearch.synthesis.pid.language import CONTROLS, SENSORS, Controller

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from funsearch.neural.learner import Learner, setting
+from funsearch.learners.contract import Learner, setting
 from funsearch.synthesis.pid import projection, rounds
 from funsearch.synthesis.pid.language import Controller, Program
 from funsearch.synthesis.pid.neighbours import neighbour

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from funsearch.core import CandidateFailure, FunsearchError, Status
+from funsearch.learners.contract import Trained
 from funsearch.neural.layers import Array
-from funsearch.neural.learner import Trained
 from funsearch.synthesis.pid.language import (
     CONTROLS,
     SENSORS,

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from funsearch.neural.learner import setting
+from funsearch.learners.contract import setting
 from funsearch.synthesis.pid.constants import optimised
 from funsearch.synthesis.pid.enumeration import refitted, structures
 from funsearch.synthesis.pid.language import Controller, Expression, Program, controller_of

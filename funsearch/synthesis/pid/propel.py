@@ -15,9 +15,9 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from funsearch.core import Split
+from funsearch.learners.contract import Job, Learner, setting, unpack
 from funsearch.neural import ddpg
 from funsearch.neural.layers import Array, control
-from funsearch.neural.learner import Job, Learner, setting, unpack
 from funsearch.neural.network import Layer, network_of
 from funsearch.synthesis.pid import projection, rounds
 from funsearch.synthesis.pid.language import CONTROLS, SENSORS, Controller, Program, Step, controller_of

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from funsearch.core import UsageError
-from funsearch.neural.learner import Job, Progress, pack, unpack
+from funsearch.learners.contract import Job, Progress, pack, unpack
 from funsearch.synthesis.pid import policy
 from funsearch.synthesis.pid.language import Controller
 from funsearch.synthesis.pid.projection import Raced, Settings, project, raced

@@ -12,7 +12,7 @@ from funsearch.core import Episode, Split, UsageError
 from funsearch.envs.batch import make_batch
 from funsearch.envs.parking import Parking
 from funsearch.envs.rollout import rollout
-from funsearch.neural.learner import Job, Learner, Progress, pack, setting, unpack
+from funsearch.learners.contract import Job, Learner, Progress, pack, setting, unpack
 from funsearch.synthesis.psm import student, teacher
 from funsearch.synthesis.psm.machine import MAX_MODES, MAX_THRESHOLDS, Array, Machine, dumps, loads
 from funsearch.synthesis.psm.policy import MachinePolicy, fits

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from funsearch.core import CandidateFailure, Status
-from funsearch.neural.learner import Trained
+from funsearch.learners.contract import Trained
 from funsearch.synthesis.psm.machine import END, FEATURES, Array, Machine, loads
 from funsearch.synthesis.psm.printing import draw, to_python, to_text
 

@@ -1,0 +1,33 @@
+"""The functions behind the commands, for scripts and notebooks. Each returns what `--json` prints."""
+
+from funsearch.api.browse import diff, lineage, list_candidates, runs, show, sql
+from funsearch.api.doctor import doctor
+from funsearch.api.scaffold import init
+from funsearch.compare import compare
+from funsearch.evaluation.assess import test
+from funsearch.evaluation.export import export
+from funsearch.evaluation.watch import watch
+from funsearch.report import report, ui
+from funsearch.reproduce import reproduce
+from funsearch.search.evolve import evolve
+from funsearch.training import train
+
+__all__ = [
+    "compare",
+    "diff",
+    "doctor",
+    "evolve",
+    "export",
+    "init",
+    "lineage",
+    "list_candidates",
+    "report",
+    "reproduce",
+    "runs",
+    "show",
+    "sql",
+    "test",
+    "train",
+    "ui",
+    "watch",
+]

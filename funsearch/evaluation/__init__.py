@@ -1,0 +1,1 @@
+"""From a policy's name to its result: testing, watching and exporting."""

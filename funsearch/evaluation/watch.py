@@ -1,0 +1,99 @@
+"""`funsearch watch`: one episode, played through the usual rollout and then drawn."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from funsearch.core import FunsearchError, Notify, Split, UsageError
+from funsearch.evaluation import assess, subjects
+from funsearch.evaluation.subjects import Subject
+from funsearch.islands_db import DEFAULT_PATH
+from funsearch.sandbox.jobs import Target
+from funsearch.sandbox.pool import Sandbox
+from funsearch.spec.model import Spec
+from funsearch.util import files
+from funsearch.util.blocking import to_stderr, wait_for
+
+MAX_FRAMES = 300  # a longer episode is shown at even intervals
+
+
+@dataclass(frozen=True)
+class Replay:
+    policy: str
+    instance: int  # its place in the split, from 0
+    split: Split  # of this one episode, with the policy's own environment options
+    score: float
+    actions: Sequence[Any]
+
+    def frames(self, mode: str, most: int = MAX_FRAMES) -> Iterator[tuple[int, Any]]:
+        """Step numbers and pictures, as text (`ansi`) or pixels (`rgb_array`), from the start to the end.
+
+        An environment that cannot draw text is shown by its observations.
+        """
+        import gymnasium
+        import numpy as np
+
+        from funsearch.envs.batch import make_batch
+
+        stride = max(1, math.ceil(len(self.actions) / (most - 1)))
+        with contextlib.closing(make_batch(self.split, 1)) as plain:
+            draws = mode in plain.render_modes
+        if not draws and mode != "ansi":
+            raise FunsearchError("this environment cannot draw pictures")
+        with contextlib.closing(make_batch(self.split, 1, **({"render_mode": mode} if draws else {}))) as env:
+            observations, _ = env.reset(seed=list(self.split.seeds))
+            for step, action in enumerate(itertools.chain(self.actions, [None])):
+                if step % stride == 0 or action is None:
+                    try:
+                        yield step, (env.render() or ())[0] if draws else f"observation {observations}"
+                    except gymnasium.error.DependencyNotInstalled as error:
+                        raise FunsearchError(f"cannot draw this environment: {error}") from None
+                if action is not None:
+                    observations = env.step(np.array([action]))[0]
+
+    def save_gif(self, path: str | Path, fps: float = 15) -> None:
+        from PIL import Image
+
+        first, *rest = images = [Image.fromarray(frame) for _, frame in self.frames("rgb_array")]
+        durations = [max(20, 1000 / fps)] * (len(images) - 1) + [1500]  # linger on the outcome
+        with files.writing(Path(path)):
+            first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def watch(
+    spec: str | Path,
+    policy: int | str | Path | None = None,
+    *,
+    db: str | Path = DEFAULT_PATH,
+    split: str = "train",
+    size: int | None = None,
+    instance: int = 0,
+    options: Mapping[str, str] | None = None,
+    notify: Notify = to_stderr,
+) -> Replay:
+    """Play one instance of a split, or of a size. `funsearch test` lists the instances that failed."""
+    loaded, (subject,) = subjects.find(spec, policy, db, notify, options=options)
+    available = loaded.episodes(split).episodes
+    if instance < 0 or (size is None and instance >= available):
+        raise UsageError(f"{split} has the instances 0 to {available - 1}")
+    return wait_for(_record(loaded, subject, Target(split, size, skip=instance)))
+
+
+async def record(sandbox: Sandbox, subject: Subject, target: Target) -> Replay:
+    """The first instance of `target`, played by `subject`."""
+    target = Target(target.split, target.size, skip=target.skip, count=1, record=True)
+    result, split = await assess.evaluate(sandbox, subject, target), target.instances(sandbox.spec)
+    if result.score is None:
+        raise FunsearchError(f"{subject.label} fails on this instance ({result.status}): {result.error}")
+    assert isinstance(split, Split)
+    split = split.but(**(subject.network.env_options if subject.network else {}))
+    return Replay(subject.label, target.skip, split, result.score, result.details[0].get("actions", []))
+
+
+async def _record(spec: Spec, subject: Subject, target: Target) -> Replay:
+    async with Sandbox(spec, 1) as sandbox:
+        return await record(sandbox, subject, target)

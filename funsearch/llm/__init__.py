@@ -1,0 +1,1 @@
+"""Reaching a language model: the endpoint, its client, its faults, and local servers."""

@@ -1,0 +1,16 @@
+"""Programs from a language model: the prompts that it is sent, and the reading of its replies."""
+
+from typing import Any
+
+from funsearch.llm.endpoint import Endpoint
+
+__all__ = ["Endpoint"]
+
+
+def __getattr__(name: str) -> Any:
+    """The sampler's own names, imported late: reading a reply needs no HTTP client."""
+    if name in ("ModelSampler", "describe", "prompt_for", "resolve_base_url"):
+        from funsearch.samplers.model import sampler
+
+        return getattr(sampler, name)
+    raise AttributeError(name)

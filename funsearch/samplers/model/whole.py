@@ -1,0 +1,206 @@
+"""Prompts and replies for programs that are more than one function: several of them, or marked blocks."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from itertools import pairwise
+
+from funsearch.code.regions import MARKER, Span, confine, marked_blocks, splice, without_markers
+from funsearch.core import Ask, Candidate, CandidateFailure, Reply
+from funsearch.llm.endpoint import Mode
+from funsearch.samplers.model.merging import merge
+from funsearch.samplers.model.prompt import fence
+from funsearch.samplers.model.refusals import check_compiles, check_length, unparsed
+from funsearch.samplers.model.replies import answer_text
+from funsearch.spec.model import PRIVATE, Spec
+
+STOP = "\n```"  # ends a raw completion
+
+_FENCE = re.compile(r"^([ \t]*+)(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`\n]*+$", re.MULTILINE)
+_NOT_CODE = frozenset({"bash", "sh", "shell", "console", "output", "json", "diff"})
+_MOST_PASSAGES = 50
+_MOST_METRICS = 30
+
+
+def task_text(spec: Spec) -> str:
+    """The fixed start of any prompt about such a program: what may change, and the spec's preface."""
+    if MARKER.search(spec.seed):
+        rule = (
+            "Change only what stands between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END, and keep those marker"
+            " lines. Changes elsewhere are discarded."
+        )
+    elif spec.functions:
+        names = ", ".join(f"`{name}`" for name in spec.functions)
+        rule = f"You may change any of {names}, and add imports and helpers."
+    else:
+        rule = "You may change any part of it."
+    preface = f"\n\nThis code states the task and runs first:\n\n{fenced(spec, spec.preface)}"
+    return (
+        f"Improve a program so that it scores higher. {rule} Keep the names, parameters and kinds of result"
+        f" of whatever is used from outside.{preface * bool(spec.preface.strip())}"
+    )
+
+
+def fenced(spec: Spec, code: str) -> str:
+    return fence(code.strip("\n"), _language(spec))
+
+
+def _language(spec: Spec) -> str:
+    return "python" if spec.is_python or spec.task is None else spec.task.program.suffix[1:]
+
+
+def build_whole_prompt(spec: Spec, ask: Ask, mode: Mode = "chat") -> str:
+    """Asks for a rewrite of the last parent. The fixed text comes first, for a server's prefix cache."""
+    parts = [
+        spec.system_prompt * (mode == "completion"),
+        task_text(spec),
+        "Its versions follow, from the lowest score to the highest. Answer with one code block that holds the"
+        " whole next version, and no tests or examples.",
+    ]
+    for number, parent in enumerate(ask.parents, 1):
+        parts += [f"Version {number}{results(spec, parent)}:", fenced(spec, parent.source)]
+    if not ask.parents:
+        parts.append(fenced(spec, spec.seed))
+    elif spec.task and (feedback := ask.parents[-1].feedback.strip()) and feedback[:200] not in ask.notes:
+        parts.append(f"The evaluator says of the last version:\n{feedback}")
+    parts += [ask.notes, f"The next version:\n\n```{_language(spec)}" * (mode == "completion")]
+    return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
+
+
+def results(spec: Spec, parent: Candidate) -> str:
+    """Other tools show a model their evaluator's numbers, and their tasks' descriptions count on that."""
+    if spec.task is None or parent.score is None:
+        return ""
+    public = [f"{name} {value:.6g}" for name, value in parent.metrics.items() if not name.startswith(PRIVATE)]
+    return f" ({', '.join([f'score {parent.score:.6g}', *public[:_MOST_METRICS]])})"
+
+
+def parse_whole_reply(spec: Spec, parent: str, reply: Reply, completion: bool = False) -> str:
+    """`parent` as the reply rewrites it, within its editable regions; or `CandidateFailure`.
+
+    The reply may hold the whole program, or only its blocks, or only the definitions that change.
+    """
+    text, cut = answer_text(reply)
+    opening = _FENCE.search(text)
+    if completion and not (opening and (opening[3] or not text[: opening.start()].strip())):
+        text = f"```\n{text}"  # the prompt opened the fence
+    passages = _passages(text, cut, _language(spec))
+    failure = unparsed("the reply holds no program")
+    for number, code in enumerate(_readings(passages, marked_blocks(parent) if spec.is_marked else [])):
+        try:
+            return _checked(spec, _applied(spec, parent, code))
+        except CandidateFailure as error:
+            failure = failure if number else error
+    raise failure
+
+
+def _passages(text: str, cut: bool, language: str) -> list[str]:
+    """The fenced parts of a reply, or all of it if it has none."""
+    found: list[str] = []
+    opened: re.Match[str] | None = None
+    for line in _FENCE.finditer(text):
+        if opened is None:
+            opened = line
+        elif line[2].startswith(opened[2]) and not line[3] and len(line[1]) <= len(opened[1]) + 3:
+            if opened[3].lower() not in _NOT_CODE - {language}:
+                found.append(re.sub(f"(?m)^{opened[1]}", "", text[opened.end() + 1 : line.start()]))
+            opened = None
+    if opened or not _FENCE.search(text):
+        if cut:
+            raise unparsed("the reply was cut off inside the program")
+        rest = text[opened.end() + 1 :] if opened else text
+        found.append(rest if rest.strip() or not opened else text[: opened.start()] * (not found))
+    return [each for each in found if each.strip()][-_MOST_PASSAGES:]
+
+
+def _readings(passages: Sequence[str], spans: Sequence[Span]) -> list[str]:
+    """What may be the answer, the likeliest first: a late and long passage, or several together."""
+    marked = [each for each in passages if MARKER.search(each)] if spans else []
+    if marked:
+        return list(dict.fromkeys([*marked[:-4:-1], "\n".join(marked[-len(spans) :])]))
+    longest = max(map(len, passages), default=0)
+    together = "\n\n".join(passages)
+    defined = re.findall(r"(?m)^(?:def|class) +(\w+)", together)
+    apart = len(passages) > 1 and len(defined) == len(set(defined)) > 1  # one definition in each, say
+    return [together] * apart + [each for each in reversed(passages) if len(each) * 3 >= longest][:3]
+
+
+def _applied(spec: Spec, parent: str, code: str) -> str:
+    spans = marked_blocks(parent) if spec.is_marked else []
+    if spans and len(MARKER.findall(code)) > (len(spans) == 1):  # of one pair, a reply may forget half
+        edited = confine(spec, parent, code)
+        return splice(
+            parent, spans, _aligned(spec, parent, spans, [edited[a:b] for a, b in marked_blocks(edited)])
+        )
+    code = without_markers(code)
+    if contents := spans and _between_fixed_lines(parent, spans, code):
+        return splice(parent, spans, contents)
+    if spec.is_python and (merged := merge(spec, parent, spans, code)) is not None:
+        return merged
+    if len(spans) > 1:
+        raise unparsed(f"the reply has no markers, so it is unclear what goes into the {len(spans)} blocks")
+    if spec.is_python and spans and re.search(r"(?m)^def ", code) and _margin(parent[slice(*spans[0])]):
+        code = _body_for(parent, spans[0], code)
+    return splice(parent, spans, _aligned(spec, parent, spans, [code])) if spans else code.strip("\n") + "\n"
+
+
+def _margin(code: str) -> str:
+    first = re.search(r"(?m)^([ \t]*)[^\s#]", code)
+    return first[1] if first else ""
+
+
+def _aligned(spec: Spec, parent: str, spans: Sequence[Span], contents: Sequence[str]) -> list[str]:
+    """A block that is sent on its own often comes without its indentation."""
+    margins = [_margin(parent[start:end]) if spec.is_python else "" for start, end in spans]
+    return [
+        textwrap.indent(content, margin) if margin and not _margin(content) else content
+        for content, margin in zip(contents, margins, strict=True)
+    ]
+
+
+def _between_fixed_lines(parent: str, spans: Sequence[Span], code: str) -> list[str]:
+    """The blocks of a whole program that has lost its markers, if its fixed lines are all there."""
+    edges = [0, *(edge for span in spans for edge in span), len(parent)]
+    fixed = [_significant(without_markers(parent[a:b])) for a, b in zip(edges[::2], edges[1::2], strict=True)]
+    lines, rows = code.splitlines(keepends=True), _significant(code)
+    texts, places, position = list(rows.values()), list(rows), 0
+    found: list[tuple[int, int]] = []
+    for number, part in enumerate(fixed):
+        wanted, is_last = list(part.values()), number == len(spans)
+        starts = (
+            n
+            for n in range(position, len(texts))
+            if texts[n] == wanted[0] and texts[n : n + len(wanted)] == wanted
+        )
+        if not wanted and (is_last or not number) and any(fixed):
+            found.append((len(lines), len(lines)) if is_last else (0, 0))
+        elif wanted and (start := (max if is_last else min)(starts, default=None)) is not None:
+            position = start + len(wanted)
+            found.append((places[start], places[position - 1] + 1))
+        else:
+            return []
+    return ["".join(lines[before[1] : after[0]]) for before, after in pairwise(found)]
+
+
+def _significant(code: str) -> dict[int, str]:
+    lines = enumerate(map(str.strip, code.splitlines()))
+    return {number: line for number, line in lines if line and not line.startswith(("#", "//"))}
+
+
+def _body_for(parent: str, span: Span, code: str) -> str:
+    """A reply may repeat the function around a block. The block is then what its fixed lines enclose."""
+    around = [found for found in re.finditer(r"(?m)^def (\w+)", parent) if found.start() < span[0]][-1:]
+    if not around or not re.search(rf"(?m)^def {around[0][1]}\b", code):
+        return code
+    start, following = around[0].start(), re.search(r"(?m)^[^\s#)]", parent[span[1] :])
+    function = parent[start : span[1] + following.start() if following else len(parent)]
+    if contents := _between_fixed_lines(function, [(span[0] - start, span[1] - start)], code):
+        return contents[0]
+    raise unparsed(f"the reply has no markers, and changes `{around[0][1]}` outside its block")
+
+
+def _checked(spec: Spec, source: str) -> str:
+    check_length(source)
+    if spec.is_python:
+        check_compiles(source)
+    return source

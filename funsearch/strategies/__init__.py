@@ -1,0 +1,1 @@
+"""Strategies choose the parents of each new program. They are pure, and evaluate nothing."""
