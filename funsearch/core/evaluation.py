@@ -1,38 +1,14 @@
-"""The frozen values that travel between layers, and the protocols that policies and samplers meet."""
+"""What is scored and how it went: splits, episodes, the `Policy` protocol and an `Evaluation`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-MAX_PROGRAM_CHARS = 100_000
-KEY_VARIABLES = ("FUNSEARCH_API_KEY", "OPENAI_API_KEY")
-
-Notify = Callable[[str], None]
-"""Receives a line meant for the user: a warning, or a fact about the run."""
-
-
-class FunsearchError(Exception):
-    """A failure with a cause that the user can act on. Commands print it and exit with 1."""
-
-
-class UsageError(FunsearchError):
-    """An argument that cannot be right. Commands print it and exit with 2."""
-
-
-def unknown(what: str, name: object, known: Iterable[str]) -> str:
-    """The message for a name that does not exist, with the likeliest correction."""
-    import difflib
-
-    names = list(map(str, known))
-    close = difflib.get_close_matches(str(name), names, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    return f"unknown {what} {name!r}.{hint} Known: {', '.join(names) or 'none'}"
 
 
 class Status(StrEnum):
@@ -143,92 +119,3 @@ class Evaluation:
     @property
     def ok(self) -> bool:
         return self.status is Status.OK
-
-
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """A stored attempt, as far as a strategy may know it: training results only."""
-
-    id: int
-    sample: int  # its place in the budget, from 1; 0 for a seed
-    island: int | None  # None for a seed, which enters every island
-    origin: str  # "seed", "mutator", "tune", "simplify" or "model"
-    status: Status
-    score: float | None  # the fitness
-    signature: tuple[float, ...]  # the fitness on each training instance
-    source: str
-    length: int = 0  # characters, whatever the layout, comments and docstrings
-    parents: tuple[int, ...] = ()
-    kind: str = "rewrite"
-    sampler: str = ""
-    duplicate_of: int | None = None
-    error: str = ""
-    feedback: str = ""
-    metrics: Mapping[str, float] = field(default_factory=dict)
-    tokens: int = 0
-    evaluations: float = 1
-    measure: float | None = None  # the training score that is reported, which the fitness may shape
-    cost: float = 0.0  # of its reply, in money
-    summary: str = ""  # of what has helped so far, if its reply held one
-
-    @property
-    def dropped(self) -> bool:
-        """It ran, but so poorly that it met only the first few instances. Its score is over those."""
-        return self.status is Status.OK and bool(self.error)
-
-
-class Edit(StrEnum):
-    """How a new program is to come from its parents: the `kind` of an `Ask`."""
-
-    REWRITE = "rewrite"
-    PATCH = "edit"  # a small change; from a model, SEARCH/REPLACE blocks
-    CROSSOVER = "crossover"
-    RESTART = "restart"  # a new random program from the mutator
-    REPAIR = "repair"  # the first parent is the broken one
-    TUNE = "tune"
-    SIMPLIFY = "simplify"
-
-
-@dataclass(frozen=True)
-class Ask:
-    """A strategy's request for a new program. Replies arrive out of order, so it carries its origin."""
-
-    island: int
-    parents: tuple[Candidate, ...]  # worst first
-    kind: str = "rewrite"
-    sampler: str = ""  # which sampler should answer; empty for the run's first
-    notes: str = ""  # extra text for a model's prompt
-
-
-@dataclass(frozen=True)
-class Reply:
-    """What a sampler answered, before any parsing."""
-
-    content: str
-    finish_reason: str = "stop"
-    reasoning: str = ""
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    cost: float = 0.0
-    seconds: float = 0.0
-
-
-class Sampler(Protocol):
-    """Turns parents into a program, in three steps so that prompt and reply can be stored between them."""
-
-    @property
-    def name(self) -> str:
-        """The model's name, or else the origin."""
-
-    @property
-    def origin(self) -> str:
-        """One of `mutator`, `tune`, `simplify` and `model`."""
-
-    def prompt(self, ask: Ask) -> str:
-        """The text that a model is sent; empty for other samplers."""
-
-    async def sample(self, ask: Ask, prompt: str, seed: int) -> Reply:
-        """Wait for one reply. Passing faults are retried inside; a lasting one raises `FunsearchError`."""
-
-    def parse(self, ask: Ask, reply: Reply) -> str:
-        """The reply's program under the spec's own function name, or `CandidateFailure` (unparsed)."""
