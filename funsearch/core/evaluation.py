@@ -115,6 +115,8 @@ class Evaluation:
     steps: int = 0  # environment steps
     cpu_seconds: float = 0.0
     evaluations: float = 1  # how many it took to get here; a part of `train` counts as its share
+    dropped: bool = False  # it ran, but so poorly that it met only the first few instances
+    reads_clock: bool = False  # the program looked at the time, so its result may not repeat
 
     @property
     def ok(self) -> bool:

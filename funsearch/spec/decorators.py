@@ -1,5 +1,6 @@
 """What a spec calls: `run`, `evolve` and `option`. The decorators return the function unchanged."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
@@ -11,6 +12,7 @@ from funsearch.spec.blocks import Blocks
 
 F = TypeVar("F", bound=Callable[..., Any])
 Reduction = Literal["mean", "sum", "last"]
+Isolation = Literal["separate", "shared"]
 
 
 class InvalidOutput(CandidateFailure):
@@ -33,13 +35,25 @@ class RunOptions:
     search: Mapping[str, Any] = field(default_factory=dict)  # search settings that suit the mutator here
     features: Sequence[str] = ()  # the evaluator's other numbers that span a quality-diversity archive
     imports: Sequence[str] = ()  # further packages that a candidate may import
-    fuel: int | None = None  # loop turns and calls for each instance
+    fuel: int | Literal[False] | None = None  # loop turns and calls for each instance; False counts none
     cpu_seconds: float | None = None  # for each instance: the backstop for work that burns no fuel
     memory_mb: int | None = None
+    isolation: Isolation = "separate"  # "shared" runs the evaluator in the candidate's process, for speed
+    meaning: str = ""  # what the score means, in words for a model
+    optimum: float | None = None  # the best possible score on `train`, at which a search stops
+    solved: float | None = None  # an instance counts as solved at or above this score
 
     def __post_init__(self) -> None:
         if self.reduce not in get_args(Reduction):
             raise ValueError(unknown("reduction", self.reduce, get_args(Reduction)))
+        if self.isolation not in get_args(Isolation):
+            raise ValueError(unknown("isolation", self.isolation, get_args(Isolation)))
+        if not isinstance(self.meaning, str):
+            raise TypeError(f"meaning must be text, not {self.meaning!r}")
+        for name in ("optimum", "solved"):
+            score = getattr(self, name)
+            if score is not None and not (isinstance(score, Real) and math.isfinite(score)):
+                raise ValueError(f"{name} must be a finite number, not {score!r}")
         for name in ("imports", "features"):
             if isinstance(names := getattr(self, name), str):
                 raise TypeError(f"{name} must be a list, such as [{names!r}]")
@@ -47,9 +61,11 @@ class RunOptions:
                 raise TypeError(f"{name} must be a list of names, not {names!r}")
         for name in ("fuel", "cpu_seconds", "memory_mb"):
             limit = getattr(self, name)
-            if limit is not None and not (isinstance(limit, int | float) and 0 < limit < 2**62):
+            if limit is None or (name == "fuel" and limit is False):
+                continue
+            if not (isinstance(limit, int | float) and 0 < limit < 2**62):
                 raise ValueError(f"{name} must be a positive number, not {limit!r}")
-        if self.fuel is not None and self.fuel < 1:
+        if self.fuel and self.fuel < 1:
             raise ValueError(f"fuel must be at least 1, not {self.fuel!r}")
         if self.sized is not None and not callable(self.sized):
             raise TypeError(f"sized must be a function from a size to a Split, not {self.sized!r}")
@@ -64,6 +80,8 @@ class RunOptions:
         episodic = [isinstance(split, Split) for split in self.splits.values()]
         if any(episodic) and not (all(episodic) and "train" in self.splits):
             raise ValueError("a policy spec needs a split named 'train', and every split must be a Split")
+        if any(episodic) and self.isolation == "shared":
+            raise ValueError("a policy never shares a process with its environment: leave isolation out")
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,23 @@
-"""Options that every spec has, for what FunSearch's forks settle outside the spec file."""
+"""Options that every spec has, for the sandbox's limits and what FunSearch's forks settle elsewhere."""
 
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any, cast
 
 from funsearch.core import UsageError, unknown
-from funsearch.spec.decorators import Declarations, Reduction
+from funsearch.spec.decorators import Declarations, Reduction, RunOptions
 
-_OPTIONS = ("reduce", "prompt", "path")
+_LIMITS = ("cpu_seconds", "fuel", "memory_mb")
+_OPTIONS = (*_LIMITS, "imports", "isolation", "reduce", "prompt", "path")
 
 
 @dataclass(frozen=True)
 class ForkOptions:
     reduce: Reduction | None
+    run: RunOptions  # the spec's, as the options change them
     prompt: Path | None  # a file whose preface and seed stand in for the spec's
 
 
@@ -33,14 +36,32 @@ def read_options(spec: Path, declared: Declarations) -> ForkOptions:
         raise UsageError(
             unknown(f"option of {spec.name}:", name, dict.fromkeys([*declared.asked, *_OPTIONS]))
         )
-    if "reduce" in given and given["reduce"] not in get_args(Reduction):
-        raise UsageError(unknown("reduction", given["reduce"], get_args(Reduction)))
     for folder in filter(None, given.get("path", "").split(os.pathsep)):
         if not _beside(spec, folder).is_dir():
             raise UsageError(f"there is no folder {folder} to import from")
     paired = spec.with_name(f"{spec.stem}_prompt_spec.py")
     prompt = _beside(spec, given["prompt"]) if "prompt" in given else paired if paired.is_file() else None
-    return ForkOptions(cast(Reduction | None, given.get("reduce")), prompt)
+    return ForkOptions(cast(Reduction | None, given.get("reduce")), _overridden(declared.run, given), prompt)
+
+
+def _overridden(run: RunOptions, given: Mapping[str, str]) -> RunOptions:
+    changes: dict[str, Any] = {name: given[name] for name in ("reduce", "isolation") if name in given}
+    changes |= {name: _limit(name, given[name]) for name in _LIMITS if name in given}
+    if "imports" in given:
+        changes["imports"] = [*run.imports, *re.findall(r"[^,:\s]+", given["imports"])]
+    try:
+        return replace(run, **changes)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _limit(name: str, text: str) -> float | bool:
+    if name == "fuel" and text.lower() in ("off", "no", "false", "none"):
+        return False
+    try:
+        return float(text)
+    except ValueError:
+        raise UsageError(f"{name} must be a positive number, not {text!r}") from None
 
 
 def _beside(spec: Path, name: str) -> Path:
