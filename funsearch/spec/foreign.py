@@ -14,7 +14,9 @@ from funsearch.code.source import canonical, parse, read_source
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError, UsageError, unknown
 from funsearch.spec import configs
 from funsearch.spec.decorators import EvolveOptions, RunOptions
-from funsearch.spec.model import ForeignTask, Spec, compile_statements
+from funsearch.spec.forms import WholeFile
+from funsearch.spec.kinds import ForeignTask
+from funsearch.spec.model import Spec, compile_statements
 
 _OPTIONS = ("evaluator", "config", "timeout", "memory_mb", "read", "unconfined")
 _SECONDS, _MEMORY_MB = 300, 2048
@@ -69,7 +71,8 @@ def load_task(path: Path, options: Mapping[str, str], text: str | None) -> Spec:
         text=text,
         digest=hashlib.sha256("\0".join([*code, repr(settings)]).encode(errors="replace")).hexdigest()[:16],
         options=options,
-        function="",
+        form=WholeFile(suffix=program.suffix, evaluator_words=frozenset(re.findall(r"\w+", task.code))),
+        kind=task,
         evaluator="",
         seed=text,
         seed_lines=(),
@@ -82,8 +85,6 @@ def load_task(path: Path, options: Mapping[str, str], text: str | None) -> Spec:
         splits={"train": [()]},
         namespace={},
         dependents=compile_statements([], path),
-        is_marked=True,
-        task=task,
     )
 
 

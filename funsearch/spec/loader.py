@@ -22,7 +22,9 @@ from funsearch.code.source import is_bare_constant, parse, read_source, text_of
 from funsearch.core import FunsearchError, Split, UsageError, unknown
 from funsearch.spec import foreign, forks, neighbours
 from funsearch.spec.decorators import LOADING, Declarations
-from funsearch.spec.model import Inputs, Spec, compile_statements
+from funsearch.spec.forms import MarkedBlocks, OneFunction, ProgramForm, SeveralFunctions
+from funsearch.spec.kinds import PlainTask, PlanTask, PolicyTask, TaskKind
+from funsearch.spec.model import Inputs, Recipe, Spec, compile_statements
 from funsearch.spec.program import Program, entry_first, find_program
 
 _FIRST_SEEDS = {"train": 0, "heldout": 1_000_000, "validation": 2_000_000, "ood": 3_000_000}
@@ -81,6 +83,11 @@ def load_spec(
     return foreign.load_task(path, options | given, text)
 
 
+def load_recipe(recipe: Recipe) -> Spec:
+    """Load a spec again from its `recipe`, in a worker or on another machine."""
+    return load_spec(recipe.path, recipe.inputs, options=recipe.options, text=recipe.text)
+
+
 def _load(path: Path, text: str, options: Mapping[str, str]) -> Spec:
     statements = _outline(text, path)
     evaluator, program = _evaluator(statements, path), _program(text, statements, path)
@@ -89,17 +96,11 @@ def _load(path: Path, text: str, options: Mapping[str, str]) -> Spec:
     forked = forks.read_options(path, declared)
 
     run = dataclasses.replace(declared.run, reduce=forked.reduce) if forked.reduce else declared.run
-    is_policy = isinstance(run.splits.get("train"), Split)
-    if is_policy and not program.functions:
-        raise FunsearchError(f"{path}:{program.lines[0]}: a policy spec must evolve a function")
-    functions = (
-        entry_first(program, declared.described) if is_policy or declared.described else program.functions
-    )
+    kind = _kind(declared, path)
+    form = _form(program, kind, declared.described, path)
     visible = _visible(statements, evaluator, program.statements)
     dependents = [
-        each
-        for each in users(statements, [*functions, *program.values])
-        if each.binds and each not in program.statements
+        each for each in users(statements, form.names) if each.binds and each not in program.statements
     ]
     prelude = _prelude(statements, visible, dependents, program)
     library = declared.evolve.blocks.library if declared.evolve.blocks else ""
@@ -112,7 +113,8 @@ def _load(path: Path, text: str, options: Mapping[str, str]) -> Spec:
         text=text,
         digest=_digest(text, declared.given, program),
         options=declared.given,
-        function=(*functions, *program.values)[0],
+        form=form,
+        kind=kind,
         evaluator=_name(evaluator),
         seed=program.seed,
         seed_lines=program.lines,
@@ -127,11 +129,26 @@ def _load(path: Path, text: str, options: Mapping[str, str]) -> Spec:
         dependents=compile_statements(
             [node for each in statements if _reruns(each, dependents) for node in each.nodes], path
         ),
-        functions=functions,
-        values=program.values,
-        is_marked=program.is_marked,
     )
     return _as_shown_in(forked.prompt, spec) if forked.prompt else spec
+
+
+def _kind(declared: Declarations, path: Path) -> TaskKind:
+    if isinstance(declared.run.splits.get("train"), Split):
+        return PlanTask() if declared.evolve.plan else PolicyTask()
+    if declared.evolve.plan:
+        raise FunsearchError(f"{path}: plan=True needs splits of mazes, given as funsearch.Split")
+    return PlainTask()
+
+
+def _form(program: Program, kind: TaskKind, preferred: str, path: Path) -> ProgramForm:
+    plays = isinstance(kind, PolicyTask)
+    if plays and not program.functions:
+        raise FunsearchError(f"{path}:{program.lines[0]}: a policy spec must evolve a function")
+    functions = entry_first(program, preferred) if plays or preferred else program.functions
+    if program.is_marked:
+        return MarkedBlocks(functions, program.values)
+    return OneFunction(functions) if len(functions) == 1 else SeveralFunctions(functions)
 
 
 def _prelude(
@@ -154,8 +171,9 @@ def _as_shown_in(path: Path, spec: Spec) -> Spec:
     text = read_source(path)
     statements = _outline(text, path)
     program = _program(text, statements, path)
-    if set(program.functions) != set(spec.functions) or program.is_marked != spec.is_marked:
-        raise FunsearchError(f"{path} must evolve what {spec.path.name} does: {', '.join(spec.functions)}")
+    functions = spec.form.functions
+    if set(program.functions) != set(functions) or program.is_marked != isinstance(spec.form, MarkedBlocks):
+        raise FunsearchError(f"{path} must evolve what {spec.path.name} does: {', '.join(functions)}")
     shown = [each for each in statements if not each.roles and "funsearch" not in each.imports]
     preface, system_prompt = _preface(statements, [each for each in shown if each not in program.statements])
     return dataclasses.replace(
@@ -287,10 +305,8 @@ def _seeded(name: str, split: Split | Inputs) -> Split | Inputs:
 
 
 def _with_inputs(spec: Spec, inputs: Inputs | None) -> Spec:
-    if spec.evolve.plan and not spec.is_policy:
-        raise FunsearchError(f"{spec.path}: plan=True needs splits of mazes, given as funsearch.Split")
-    if inputs is not None and spec.is_policy:
-        raise UsageError(f"{spec.path.name} takes no INPUTS: it trains on the episodes of its `train` split")
+    if inputs is not None:
+        spec.kind.check_takes_inputs(spec.path.name)
     if inputs is None and "train" not in spec.splits:
         with contextlib.suppress(TypeError):
             inspect.signature(spec.namespace[spec.evaluator]).bind()

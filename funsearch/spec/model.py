@@ -9,43 +9,44 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from funsearch.code.source import is_bare_constant
 from funsearch.core import Split, UsageError, unknown
 from funsearch.spec.decorators import EvolveOptions, RunOptions
+from funsearch.spec.forms import MarkedBlocks, OneFunction, ProgramForm
+from funsearch.spec.kinds import ForeignTask as ForeignTask
+from funsearch.spec.kinds import PolicyTask, TaskKind
 
 Inputs = Sequence[Any]
 PRIVATE = "private."  # starts the name of a metric that is stored and reported, but never shown to a model
 
 
 @dataclass(frozen=True)
-class ForeignTask:
-    """How another tool's task is evaluated."""
+class Recipe:
+    """All that another process needs to load a spec as it was when the command began; see `load_recipe`."""
 
-    tool: str  # "OpenEvolve" or "ShinkaEvolve"
-    program: Path
-    evaluator: Path
-    code: str  # the evaluator's, as it was when the task was loaded
-    config: Path | None
-    seconds: float  # wall time for each stage
-    memory_mb: int
-    thresholds: tuple[float, ...]  # to pass each stage; none if evaluation is not staged
-    features: tuple[str, ...]
-    arguments: Mapping[str, Any]  # further ones for the evaluator
-    readable: tuple[Path, ...]  # beyond its own folder
-    unconfined: bool  # whether it may run where the kernel cannot confine it
+    path: Path
+    text: str
+    options: Mapping[str, str]
+    inputs: Inputs | None = None
+    evaluator: bytes | None = None  # a callable that was given in Python, pickled; it is never stored
 
     @property
     def folders(self) -> list[Path]:
-        return list(dict.fromkeys([self.evaluator.parent, self.program.parent]))
+        """Where the spec's modules and data lie: nowhere, if it has no file."""
+        return [] if self.evaluator else [self.path.parent]
 
 
 @dataclass(frozen=True, eq=False)
 class Spec:
+    """A task (`kind`), the programs that may solve it (`form`), and what the spec says of both."""
+
     name: str
     path: Path
     text: str
     digest: str  # changes whenever stored scores may no longer apply
     options: Mapping[str, str]  # the values of `--option`
-    function: str  # the first of `functions`, or else of `values`; empty for another tool's task
+    form: ProgramForm
+    kind: TaskKind
     evaluator: str  # the name of the function under `@funsearch.run`
     seed: str
     seed_lines: tuple[int, ...]  # where in the file each line of the seed stands
@@ -59,27 +60,54 @@ class Spec:
     namespace: dict[str, Any] = field(repr=False)
     dependents: CodeType = field(repr=False)  # the top-level statements that use the evolved functions
     inputs: Inputs | None = None  # `train`, if it came from outside the spec
-    functions: tuple[str, ...] = ()  # the evolved functions, which the rest of the spec calls
-    values: tuple[str, ...] = ()  # other names that it reads from marked blocks
-    is_marked: bool = False  # whether EVOLVE-BLOCK markers, where a program has them, bound its edits
-    task: ForeignTask | None = None
+    pickled_evaluator: bytes | None = field(default=None, repr=False)  # if the spec has no file
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.path, self.text, dict(self.options), self.inputs, self.pickled_evaluator)
+
+    @property
+    def function(self) -> str:
+        """The program's main name: the function that plays, say. It is empty for another tool's task."""
+        return next(iter(self.form.names), "")
 
     @property
     def features(self) -> tuple[str, ...]:
         return tuple(self.run.features)
 
     @property
+    def has_seed_body(self) -> bool:
+        """False if the seed is only a signature, with a docstring, `...`, `pass` or a `raise`."""
+        tree = self.form.tree(self.seed)
+        return not (tree and tree.body and all(map(_is_signature, tree.body)))
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        return self.form.functions
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return self.form.values
+
+    @property
+    def is_marked(self) -> bool:
+        return isinstance(self.form, MarkedBlocks)
+
+    @property
+    def task(self) -> ForeignTask | None:
+        return self.kind if isinstance(self.kind, ForeignTask) else None
+
+    @property
     def is_single(self) -> bool:
-        """Whether a program is one function with its helpers, as in FunSearch."""
-        return len(self.functions) == 1 and not self.is_marked
+        return isinstance(self.form, OneFunction)
 
     @property
     def is_python(self) -> bool:
-        return self.task is None or self.task.program.suffix == ".py"
+        return self.form.language == "python"
 
     @property
     def is_policy(self) -> bool:
-        return isinstance(self.splits.get("train"), Split)
+        return isinstance(self.kind, PolicyTask)
 
     def split(self, name: str) -> Split | Inputs:
         if name == "train" and name not in self.splits:
@@ -90,8 +118,7 @@ class Spec:
 
     def episodes(self, name: str) -> Split:
         """A policy spec's split."""
-        if not self.is_policy:
-            raise UsageError(f"{self.path.name} is not a policy spec: its splits are not episodes")
+        self.kind.check_has_episodes(self.path.name)
         split = self.split(name)
         assert isinstance(split, Split)
         return split
@@ -105,7 +132,7 @@ class Spec:
 
     def locate(self, error: str) -> str:
         """An error of the seed program, with its line counted in the spec's file."""
-        path = self.task.program if self.task else self.path
+        path = self.kind.program if isinstance(self.kind, ForeignTask) else self.path
         if str(path) in error:
             return error
         line = re.match(r"line (\d+): ", error)
@@ -137,6 +164,12 @@ class Spec:
             return evaluate(value)
 
         return call
+
+
+def _is_signature(node: ast.stmt) -> bool:
+    return isinstance(node, ast.FunctionDef) and all(
+        isinstance(each, ast.Pass | ast.Raise) or is_bare_constant(each) for each in node.body
+    )
 
 
 def compile_statements(nodes: Sequence[ast.stmt], path: Path) -> CodeType:
