@@ -95,7 +95,7 @@ def _load(path: Path, text: str, options: Mapping[str, str]) -> Spec:
     namespace = _execute(text, path, declared)
     forked = forks.read_options(path, declared)
 
-    run = dataclasses.replace(declared.run, reduce=forked.reduce) if forked.reduce else declared.run
+    run = forked.run
     kind = _kind(declared, path)
     form = _form(program, kind, declared.described, path)
     visible = _visible(statements, evaluator, program.statements)
