@@ -37,6 +37,11 @@ class Candidate:
     summary: str = ""  # of what has helped so far, if its reply held one
 
     @property
+    def fitness(self) -> float | None:
+        """What a search maximises. None unless the status is `ok`."""
+        return self.score
+
+    @property
     def dropped(self) -> bool:
         """It ran, but so poorly that it met only the first few instances. Its score is over those."""
         return self.status is Status.OK and bool(self.error)
@@ -63,6 +68,7 @@ class Ask:
     kind: str = "rewrite"
     sampler: str = ""  # which sampler should answer; empty for the run's first
     notes: str = ""  # extra text for a model's prompt
+    evaluations: int = 0  # how many a simplification may take
 
 
 @dataclass(frozen=True)
@@ -79,21 +85,23 @@ class Reply:
 
 
 class Sampler(Protocol):
-    """Turns parents into a program, in three steps so that prompt and reply can be stored between them."""
+    """Turns parents into a program, in three steps so that prompt and reply can be stored between them.
 
-    @property
-    def name(self) -> str:
-        """The model's name, or else the origin."""
+    A subclass needs only `name` and `sample`. One that is an async context manager is entered for the run.
+    """
 
-    @property
-    def origin(self) -> str:
-        """One of `mutator`, `tune`, `simplify` and `model`."""
+    name: str  # in tables, and in the run's identity
+    origin: str = "model"  # stored with its programs; ours are `mutator`, `tune` and `simplify`
+    repeatable: bool = False  # the reply follows from the ask and the seed, so it need not be stored
+    edits_blindly: bool = False  # its programs often loop, so they get a CPU limit near their parent's time
 
     def prompt(self, ask: Ask) -> str:
         """The text that a model is sent; empty for other samplers."""
+        return ""
 
     async def sample(self, ask: Ask, prompt: str, seed: int) -> Reply:
         """Wait for one reply. Passing faults are retried inside; a lasting one raises `FunsearchError`."""
 
     def parse(self, ask: Ask, reply: Reply) -> str:
         """The reply's program under the spec's own function name, or `CandidateFailure` (unparsed)."""
+        return reply.content

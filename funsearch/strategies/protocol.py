@@ -1,10 +1,21 @@
 """What the loop needs of a strategy."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from funsearch.core import Ask, Candidate
+from funsearch.spec.model import Spec
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a strategy may know of its run. A constructor gets it by having a parameter named `context`."""
+
+    spec: Spec
+    models: Sequence[str] = ()  # the names of the samplers that read prompts; none in a run of the mutator
+    chat: bool = True  # otherwise they can only continue a text
+    tunable: Callable[[str], bool] = lambda _: False  # whether a source has constants to tune
 
 
 @dataclass(frozen=True)
