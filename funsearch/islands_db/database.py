@@ -1,23 +1,26 @@
-"""Opening a database safely: one writer, any number of readers, and faults that name their cause."""
+"""Opening a database safely: any number of writers and readers, and faults that name their cause."""
 
-import fcntl
+import functools
 import json
+import shutil
 import sqlite3
-import time
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import sqlite_utils
 
 from funsearch.core import FunsearchError
-from funsearch.islands_db.schema import APPLICATION_ID, migrations
+from funsearch.islands_db import locks, schema
 
 DEFAULT_PATH = Path("funsearch.db")
 Row = dict[str, Any]
+Parameters = Sequence[Any] | Mapping[str, Any]
 
 _compact_json = json.JSONEncoder(separators=(",", ":")).encode
+_COPY = "copy.db"
 _KEPT = "Everything stored so far is kept"
 _CAUSES = {
     sqlite3.SQLITE_FULL: f"the disk is full. {_KEPT}: free some space and repeat the command",
@@ -28,19 +31,24 @@ _CAUSES = {
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check the path and its permissions",
     sqlite3.SQLITE_READONLY: "it is read-only",
 }
+_LOCKING_FAILED = (sqlite3.SQLITE_IOERR_LOCK, sqlite3.SQLITE_IOERR_RDLOCK, sqlite3.SQLITE_IOERR_SHMLOCK)
 
 
 class Database:
-    """A connection to a funsearch database. With `write=True` it is created if need be, and locked."""
+    """A connection to a funsearch database.
+
+    With `write=True` the file is created or upgraded if need be. Without it the file is never changed: one
+    of an older format is read through an upgraded copy. Raises `FunsearchError` if the file cannot be used.
+    """
 
     def __init__(self, path: str | Path = DEFAULT_PATH, *, write: bool = False) -> None:
-        self.path = Path(path)
-        self._lock: IO[bytes] | None = None
+        self.path, self._writes = Path(path), write
         self._db: sqlite_utils.Database | None = None
         if not write and not self.path.is_file():
             raise FunsearchError(
                 f"there is no database {self.path}. Run `funsearch evolve`, or name one with --db"
             )
+        self.locks = locks.Locks(self.path)
         try:
             with self._explained():
                 self._open_writer() if write else self._open_reader()
@@ -57,9 +65,8 @@ class Database:
     def close(self) -> None:
         if self._db is not None:
             self._db.close()
-        if self._lock is not None:
-            self._lock.close()
-        self._db = self._lock = None
+        self._db = None
+        self.locks.close()
 
     @property
     def connection(self) -> sqlite3.Connection:
@@ -67,135 +74,181 @@ class Database:
         connection: sqlite3.Connection = self._db.conn
         return connection
 
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Row]:
+    def rows(self, sql: str, parameters: Parameters = ()) -> Iterator[Row]:
         with self._explained():
             cursor = self.connection.execute(sql, parameters)
             names = [column[0] for column in cursor.description or ()]
-            for values in cursor:
+            # A connection with a query still open cannot begin to write once another has written.
+            for values in cursor.fetchall() if self._writes else cursor:
                 yield dict(zip(names, values, strict=True))
 
-    def row(self, sql: str, parameters: Sequence[Any] = ()) -> Row | None:
+    def row(self, sql: str, parameters: Parameters = ()) -> Row | None:
         return next(iter(list(self.rows(sql, parameters))), None)
 
-    def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
         """The first column of the first row, or None."""
         return next(iter((self.row(sql, parameters) or {}).values()), None)
 
+    def freeze(self) -> None:
+        """Make every later query of this reader see the same moment of a running search."""
+        self.connection.execute("begin")
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """All or nothing. Every other writer waits meanwhile, so keep it short, and never await inside."""
         assert self._db is not None, "the database is closed"
-        with self._explained(), self._db.atomic():
-            yield
+        if self.connection.in_transaction:
+            with self._explained(), self._db.atomic():
+                yield
+        else:
+            with self._explained(), self.locks.turn(), _transaction(self.connection):
+                yield
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         """Run one writing statement, and return the id of the last row inserted."""
-        assert self._db is not None, "the database is closed"
+        if not self.connection.in_transaction:
+            with self.transaction():
+                return self.execute(sql, parameters)
         with self._explained():
-            return self._db.execute(sql, [_storable(value) for value in parameters]).lastrowid or 0
+            return self.connection.execute(sql, [_storable(value) for value in parameters]).lastrowid or 0
 
     def insert(self, table: str, row: Mapping[str, Any], *, replace: bool = False) -> int:
         """Add a row and return its id. Lists and dictionaries are stored as JSON."""
         verb, marks = "replace" if replace else "insert", ", ".join("?" * len(row))
         return self.execute(f"{verb} into {table} ({', '.join(row)}) values ({marks})", list(row.values()))
 
+    def update(self, table: str, id: int, columns: Mapping[str, Any]) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        self.execute(f"update {table} set {assignments} where id = ?", [*columns.values(), id])
+
     def check(self) -> None:
         """Refuse to build on a damaged file."""
         if self.value("pragma quick_check(1)") != "ok":
             raise FunsearchError(f"cannot use the database {self.path}: {_CAUSES[sqlite3.SQLITE_CORRUPT]}.")
 
+    def is_running(self, uid: str) -> bool:
+        """Whether some process is writing the run with this `uid` now."""
+        return self.locks.is_held(run_lock(uid)) or self._has_format_1_writer()
+
     def has_writer(self) -> bool:
-        """Whether some process is writing now."""
-        try:
-            with self._lock_path.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        """Whether some process is writing a run now."""
+        return any(self.is_running(uid) for uid in self._said_to_run())
 
-    @property
-    def _lock_path(self) -> Path:
-        return Path(f"{self.path.resolve()}-lock")
+    def _said_to_run(self) -> list[str]:
+        return [row["uid"] for row in self.rows("select uid from runs where state = 'running'")]
 
-    def _connect(self, mode: str) -> sqlite_utils.Database:
-        uri = f"{self.path.resolve().as_uri()}?{mode}"
-        self._db = sqlite_utils.Database(
-            sqlite3.connect(uri, uri=True, check_same_thread=False), execute_plugins=False
-        )
-        self.connection.set_progress_handler(lambda: 0, 100_000)  # lets Ctrl-C reach a long query
-        return self._db
+    def _has_format_1_writer(self) -> bool:
+        """The release that wrote format 1 locks the whole database, with a file of its own."""
+        return locks.is_held(Path(f"{self.path.resolve()}-lock"))
+
+    def _connect(self, path: Path, mode: str) -> bool:
+        """Says whether the file has the current format."""
+        if self._db is not None:
+            self._db.close()
+        self._db = _connect(path, mode)
+        return schema.is_current(self._db, self.path)
 
     def _open_reader(self) -> None:
+        path = self.path.resolve()
         try:
-            current = self._is_current(self._connect("mode=ro"))
+            in_place, current = True, self._connect(path, "mode=ro")
         except sqlite3.OperationalError as error:
+            # In a read-only folder, or without locks, SQLite cannot set up the files that readers share.
             unwritable = error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
-            if not unwritable or Path(f"{self.path.resolve()}-wal").exists():
+            if not (unwritable or locks.are_missing(path)):
                 raise
-            self.close()  # in a read-only folder SQLite cannot make the files that readers share
-            current = self._is_current(self._connect("immutable=1"))
+            in_place, current = False, not _wal(path).exists() and self._connect(path, "immutable=1")
         if not current:
-            self.close()
-            Database(self.path, write=True).close()
-            self._connect("mode=ro")
+            self._folder = _upgraded_copy(self.path, _version_of(path), in_place=in_place)
+            self._connect(Path(self._folder.name, _COPY), "immutable=1")
 
     def _open_writer(self) -> None:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock = self._lock_path.open("ab")
-        except OSError as error:
-            raise FunsearchError(f"cannot write the database {self.path}: {error.strerror}") from None
-        for patience in (0.1, 0.3, 0.6, None):  # readers and brief writers hold the lock for a moment
-            try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if patience is None:
-                    raise FunsearchError(
-                        f"another funsearch process is writing to {self.path}, which is locked until it ends."
-                        " Wait for it, or give this command its own --db"
-                    ) from None
-                time.sleep(patience)
-        db = self._connect("mode=rwc")
-        if not self._is_current(db):
-            db.execute(f"pragma application_id = {APPLICATION_ID}")
-            db.execute("pragma journal_mode = wal")
-            migrations.apply(db)
-            db.execute(f"pragma user_version = {len(migrations.applied(db))}")
-        db.execute("pragma synchronous = normal")  # with WAL, a killed process loses no commit
-        db.execute("pragma foreign_keys = on")
-        db.execute("update runs set state = 'interrupted' where state = 'running'")
-
-    def _is_current(self, db: sqlite_utils.Database) -> bool:
-        """Refuse a database that is not ours or is too new; say whether it has every migration."""
-        owner = db.execute("pragma application_id").fetchone()[0]
-        if owner != APPLICATION_ID and (owner or db.execute("select 1 from sqlite_master").fetchone()):
-            raise FunsearchError(
-                f"{self.path} is not a funsearch database. It was left untouched: use another --db"
-            )
-        with sqlite_utils.Database(memory=True, execute_plugins=False) as empty:
-            known = {migration.name for migration in migrations.pending(empty)}
-        table = migrations.migrations_table
-        applied = (
-            {name for (name,) in db.execute(f"select name from {table}")} if db[table].exists() else set()
-        )
-        if applied - known or db.execute("pragma user_version").fetchone()[0] > len(known):
-            raise FunsearchError(
-                f"{self.path} was written by a newer funsearch. Upgrade funsearch to open it"
-            )
-        return applied == known
+        with self.locks.turn():
+            self.locks.join_machine()
+            if not self._connect(self.path.resolve(), "mode=rwc"):
+                if self._has_format_1_writer():
+                    raise locks.InUse(
+                        f"an older funsearch is writing to {self.path}, which cannot be upgraded until that"
+                        " ends. Wait for it, or give this command its own --db"
+                    )
+                self.check()
+                self.connection.execute("pragma journal_mode = wal")
+                assert self._db is not None
+                with _transaction(self.connection):
+                    schema.upgrade(self._db)
+            self.connection.execute("pragma journal_mode = wal")
+        self.connection.execute("pragma synchronous = normal")  # with WAL, a killed process loses no commit
+        self.connection.execute("pragma foreign_keys = on")
+        with self.transaction():
+            for uid in self._said_to_run():
+                if not self.is_running(uid):
+                    self.execute("update runs set state = 'interrupted' where uid = ?", [uid])
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            code = getattr(error, "sqlite_errorcode", 0)
             if code == sqlite3.SQLITE_INTERRUPT:
                 raise KeyboardInterrupt from None
-            cause = _CAUSES.get(code)
+            if code in _LOCKING_FAILED:
+                raise locks.no_locks(self.path, error) from None
+            cause = _CAUSES.get(code & 0xFF)
             if cause is None:
                 raise
             raise FunsearchError(f"cannot use the database {self.path} ({error}): {cause}.") from None
+
+
+def run_lock(uid: str) -> str:
+    return f"run-{uid}"
+
+
+def _connect(path: Path, mode: str) -> sqlite_utils.Database:
+    connection = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, check_same_thread=False)
+    connection.set_progress_handler(lambda: 0, 100_000)  # lets Ctrl-C reach a long query
+    return sqlite_utils.Database(connection, execute_plugins=False)
+
+
+@contextmanager
+def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("begin immediate")
+    with connection:
+        yield
+
+
+def _wal(path: Path) -> Path:
+    return Path(f"{path}-wal")
+
+
+def _version_of(path: Path) -> tuple[object, ...]:
+    """Changes whenever the database does."""
+    stats = [each.stat() for each in (path, _wal(path)) if each.exists()]
+    return path, *((each.st_ino, each.st_size, each.st_mtime_ns) for each in stats if each.st_size)
+
+
+@functools.lru_cache(maxsize=1)  # a command or the viewer opens its database many times
+def _upgraded_copy(path: Path, version: object, *, in_place: bool) -> tempfile.TemporaryDirectory[str]:
+    """A folder with a copy in the current format. `in_place`: whether SQLite can read the original."""
+    folder, original = tempfile.TemporaryDirectory(prefix="funsearch-"), path.resolve()
+    copy = Path(folder.name, _COPY)
+    if in_place:
+        with closing(_connect(original, "mode=ro")) as source, closing(sqlite3.connect(copy)) as target:
+            source.conn.backup(target)
+    else:
+        try:
+            for file, to in ((original, copy), (_wal(original), _wal(copy))):
+                if file.exists():
+                    shutil.copyfile(file, to)
+        except OSError as error:
+            raise FunsearchError(
+                f"cannot copy {path} to {folder.name} to read it: {error.strerror}"
+            ) from None
+    with closing(_connect(copy, "mode=rwc")) as db:
+        if not schema.is_current(db, path):
+            with _transaction(db.conn):
+                schema.upgrade(db)
+    return folder
 
 
 def _storable(value: Any) -> Any:

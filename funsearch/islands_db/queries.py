@@ -9,8 +9,7 @@ from typing import Any
 from funsearch.core import FunsearchError, Status, UsageError, unknown
 from funsearch.islands_db.database import Database, Row
 
-# A candidate that was dropped early is `ok` too, but its score covers only its first instances.
-WHOLE = "(score is not null and error = '')"
+WHOLE = "(score is not null and not dropped)"  # a dropped candidate's score covers only its first instances
 _BEST_FIRST = "score desc, length, id"  # ties go to the shorter program, then the earlier: never to a test
 _ORIGINS = ("seed", "model", "mutator", "tune", "simplify")
 _SORTS = {
@@ -42,6 +41,8 @@ _RUNS = f"""select r.id, s.name spec, r.sampler, r.strategy, r.state, r.message,
     case when r.strategy = 'adaptive' and json_extract(r.settings, '$.search.models_only') is not 1
         then exists(select 1 from attempts where run = r.id and origin = 'mutator')
         else r.sampler = 'mutator' end used_mutator,
+    json_extract(r.settings, '$.search.seed') seed, r.label, r.uid, r.data, s.solved,
+    (select count(*) from steering where run = r.id) steered,
     r.settings, r.identity, r.inputs, r.isolation, r.version, r.spec spec_id, s.path, s.digest, s.options
 from runs r join specs s on s.id = r.spec"""
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -192,6 +193,8 @@ def _id(number: int | None) -> int | None:
 
 
 def _as_run(database: Database, row: Row) -> Row:
-    killed = row["state"] == "running" and not database.has_writer()  # it could not say so itself
-    state = "interrupted" if killed else row["state"]
+    state = row["state"]
+    if state == "running" and not database.is_running(row["uid"]):  # it was killed, or has just ended
+        state = database.value("select nullif(state, 'running') from runs where id = ?", [row["id"]])
+        state = state or "interrupted"
     return row | {"state": state, "used_mutator": bool(row["used_mutator"])}

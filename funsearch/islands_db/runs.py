@@ -2,13 +2,15 @@
 
 import dataclasses
 import json
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from funsearch.core import Ask, Candidate, Evaluation, Reply, Status
-from funsearch.islands_db.database import Database, Row
+from funsearch.islands_db.database import Database, Row, run_lock
+from funsearch.islands_db.locks import InUse
 from funsearch.spec.model import PRIVATE, Spec
 
 SUMMARY = "summary"  # the kind of event that holds a model's summary
@@ -49,18 +51,27 @@ class Attempt:
 
 def add_spec(database: Database, spec: Spec, observation_names: Sequence[Any] | None = None) -> int:
     """The id of this version of a spec, which is stored if it is new."""
-    known = database.value(
-        "select id from specs where path = ? and digest = ? and text = ? and prelude = ?",
-        [str(spec.path), spec.digest, spec.text, spec.prelude],
-    )
-    if known is not None and observation_names is not None:
-        database.execute("update specs set observation_names = ? where id = ?", [observation_names, known])
     columns = {
         name: getattr(spec, name) for name in ("name", "digest", "options", "text", "function", "prelude")
     }
     interface = "plan" if spec.evolve.plan else "step" if spec.is_policy else "plain"
     columns |= {"path": str(spec.path), "interface": interface, "observation_names": observation_names}
-    return int(known or database.insert("specs", columns))
+    return store_spec(database, columns | {"identity": None, "solved": spec.run.solved})
+
+
+def store_spec(database: Database, columns: Mapping[str, Any]) -> int:
+    """The id of the row of `specs` with these columns, which is added if it is new."""
+    with database.transaction():
+        known = database.value(
+            "select id from specs where (path, digest, text, prelude, identity) is (?, ?, ?, ?, ?)",
+            [columns[name] for name in ("path", "digest", "text", "prelude", "identity")],
+        )
+        if known is None:
+            return database.insert("specs", columns)
+        for name in ("observation_names", "solved"):
+            if columns[name] is not None:
+                database.update("specs", known, {name: columns[name]})
+        return int(known)
 
 
 class RunLog:
@@ -71,12 +82,25 @@ class RunLog:
 
     @classmethod
     def create(cls, database: Database, **columns: Any) -> "RunLog":
-        started = datetime.now(UTC).isoformat(timespec="seconds")
-        return cls(database, database.insert("runs", {"state": "running", "started": started, **columns}))
+        """A new run with these columns of `runs`, of which this connection is the writer."""
+        started, uid = datetime.now(UTC).isoformat(timespec="seconds"), uuid.uuid4().hex
+        database.locks.take(run_lock(uid))
+        columns = {"uid": uid, "state": "running", "started": started, **columns}
+        return cls(database, database.insert("runs", columns))
+
+    def claim(self) -> None:
+        """Become the run's one writer, until the database is closed. Raises `InUse` if it has one."""
+        uid = self.database.value("select uid from runs where id = ?", [self.run])
+        if not self.database.locks.take(run_lock(uid)):
+            raise InUse(
+                f"another funsearch process is writing run {self.run} of {self.database.path}, and a run has"
+                " one writer. Wait for it, or start another run with --new or another --seed"
+            )
 
     def update(self, **columns: Any) -> None:
-        assignments = ", ".join(f"{name} = ?" for name in columns)
-        self.database.execute(f"update runs set {assignments} where id = ?", [*columns.values(), self.run])
+        """Change columns of `runs`. Only the run's writer may, so this claims it."""
+        self.claim()
+        self.database.update("runs", self.run, columns)
 
     def add_prompt(self, samples: range, basis: int, ask: Ask, text: str) -> Prompt:
         row = {
@@ -128,6 +152,8 @@ class RunLog:
             "steps": result.steps,
             "cpu_seconds": round(result.cpu_seconds, 6),
             "elapsed": round(elapsed, 3),
+            "dropped": result.dropped or (result.ok and bool(result.error)),
+            "reads_clock": result.reads_clock,
             "hash": attempt.hash,
             "source": attempt.source,
             "output": result.output,
@@ -148,8 +174,30 @@ class RunLog:
         """Every candidate, in the order in which the strategy was told of it."""
         sql = "select sample, message from events where run = ? and kind = ?"
         summaries = {row["sample"]: row["message"] for row in self.database.rows(sql, [self.run, SUMMARY])}
-        for row in self.database.rows(f"{_CANDIDATE} where run = ? order by id", [self.run]):
-            yield _candidate(row, summaries.get(row["sample"], ""))
+        sql, last = f"{_CANDIDATE} where run = ? and id > ? order by id limit 1000", 0  # to bound the memory
+        while page := list(self.database.rows(sql, [self.run, last])):
+            last = page[-1]["id"]
+            yield from (_candidate(row, summaries.get(row["sample"], "")) for row in page)
+
+    def order(self) -> list[int]:
+        """The samples, in the order in which they were stored."""
+        sql = "select sample from attempts where run = ? and sample > 0 order by id"
+        return [row["sample"] for row in self.database.rows(sql, [self.run])]
+
+    def asks(self) -> list[Row]:
+        """The `first_sample`, `basis`, `kind` and `notes` of each row of `prompts`."""
+        sql = "select first_sample, basis, kind, notes from prompts where run = ? order by first_sample"
+        return list(self.database.rows(sql, [self.run]))
+
+    def sample(self, sample: int) -> Row:
+        """The `prompt` text and the `error` of a stored sample."""
+        sql = "select prompt, error from candidates where run = ? and sample = ? and sample > 0"
+        row = self.database.row(sql, [self.run, sample])
+        assert row is not None
+        return row
+
+    def cpu_seconds(self, candidate: int) -> float:
+        return float(self.database.value("select cpu_seconds from attempts where id = ?", [candidate]))
 
     def given(self) -> list[Row]:
         """The `sampler` and `source` of each seed that the user gave."""
@@ -181,6 +229,8 @@ class RunLog:
             error=row["error"],
             fuel=row["fuel"],
             evaluations=0,
+            dropped=bool(row["dropped"]),
+            reads_clock=bool(row["reads_clock"]),
         )
 
     def open_prompts(self) -> list[Prompt]:

@@ -3,7 +3,12 @@
 Migrations are recorded by name. Once released, one is never edited or renamed: add another.
 """
 
+import hashlib
+from pathlib import Path
+
 import sqlite_utils
+
+from funsearch.core import FunsearchError
 
 APPLICATION_ID = 0x46554E53  # "FUNS", in the file's header
 
@@ -176,6 +181,95 @@ create table trained (
 )
 """
 
+_FORMAT_2 = """
+alter table runs add column uid text not null default '';
+alter table runs add column label text not null default '';
+alter table trainings add column uid text not null default '';
+alter table trainings add column label text not null default '';
+alter table attempts add column dropped integer not null default 0;
+alter table attempts add column reads_clock integer not null default 0;
+alter table replies add column reasoning_tokens integer not null default 0;
+update attempts set dropped = 1 where status = 'ok' and error != '';
+alter table specs add column identity text;
+alter table specs add column solved real;
+update specs set solved = 1 where name in (
+    'stair_climber', 'maze', 'top_off', 'four_corner', 'harvester', 'sparse_maze', 'deep_maze', 'parking',
+    'nested_tasks'
+);
+alter table runs add column data text;
+alter table trainings add column data text;
+create table new_results (
+    policy text not null,
+    digest text not null,
+    split text not null,
+    status text not null,
+    score real,
+    ci_low real,
+    ci_high real,
+    episodes integer not null,
+    scores text not null,
+    metrics text not null,
+    details text not null,
+    error text not null,
+    key text not null default '',
+    data text not null default '{}',
+    reads_clock integer not null default 0,
+    primary key (policy, digest, split, key, data)
+);
+insert into new_results select *, '', '{}', 0 from results order by rowid;
+drop table results;
+alter table new_results rename to results;
+create table steering (
+    id integer primary key,
+    run integer not null references runs,
+    kind text not null check (kind in ('hint', 'program')),
+    text text not null,
+    label text not null,
+    added text not null,
+    sample integer,
+    candidate integer references attempts
+);
+create index steering_by_run on steering (run);
+create index events_by_run on events (run, kind);
+drop view candidates;
+create view candidates as
+select a.id, a.run, a.sample, a.island, a.origin, a.sampler, a.kind, a.status, a.score, a.measure,
+    a.length, a.duplicate_of, a.tokens, r.cost, a.evaluations, a.fuel, a.steps, a.cpu_seconds, a.elapsed,
+    coalesce(p.parents, '[]') as parents, a.source, a.error, a.feedback, a.output, a.metrics,
+    coalesce(a.scores, o.scores) as scores,
+    coalesce(a.fitnesses, a.scores, o.fitnesses, o.scores) as fitnesses,
+    nullif(p.text, '') as prompt, r.content as reply, r.reasoning, r.finish_reason,
+    a.dropped, a.reads_clock
+from attempts a
+left join attempts o on o.id = a.duplicate_of
+left join prompts p on p.id = a.prompt
+left join replies r on r.run = a.run and r.sample = a.sample
+"""
+
+
+def is_current(db: sqlite_utils.Database, path: Path) -> bool:
+    """Whether a database has every migration. Raises `FunsearchError` if it is not ours, or is too new."""
+    owner, version, tables = db.execute(
+        """select (select * from pragma_application_id), (select * from pragma_user_version),
+        (select count(*) from sqlite_master)"""  # in one query, since another process may be creating it
+    ).fetchone()
+    if owner != APPLICATION_ID and (owner or tables):
+        raise FunsearchError(f"{path} is not a funsearch database. It was left untouched: use another --db")
+    with sqlite_utils.Database(memory=True, execute_plugins=False) as empty:
+        known = {migration.name for migration in migrations.pending(empty)}
+    table = migrations.migrations_table
+    applied = {name for (name,) in db.execute(f"select name from {table}")} if db[table].exists() else set()
+    if applied - known or version > len(known):
+        raise FunsearchError(f"{path} was written by a newer funsearch. Upgrade funsearch to open it")
+    return applied == known
+
+
+def upgrade(db: sqlite_utils.Database) -> None:
+    """Apply the missing migrations. Call it inside a transaction."""
+    db.execute(f"pragma application_id = {APPLICATION_ID}")
+    migrations.apply(db)
+    db.execute(f"pragma user_version = {len(migrations.applied(db))}")
+
 
 def _execute_all(db: sqlite_utils.Database, script: str) -> None:
     """Run each statement; `executescript` would commit, and so split a migration's transaction."""
@@ -191,3 +285,16 @@ def searches(db: sqlite_utils.Database) -> None:
 @migrations()
 def trainings(db: sqlite_utils.Database) -> None:
     _execute_all(db, _TRAININGS)
+
+
+@migrations()
+def format_2(db: sqlite_utils.Database) -> None:
+    _execute_all(db, _FORMAT_2)
+    # Every copy of a file must derive the same ids, and no other file. Its creation time has microseconds.
+    created = migrations.applied(db)[0].applied_at
+    for table, what in (("runs", "t.identity"), ("trainings", "task || method || settings || first_seed")):
+        sql = f"select t.id, started, digest, {what} from {table} t join specs on specs.id = t.spec"
+        for row in db.execute(sql).fetchall():
+            uid = hashlib.sha256(" ".join(map(str, [created, *row])).encode()).hexdigest()[:32]
+            db.execute(f"update {table} set uid = ? where id = ?", [uid, row[0]])
+        db.execute(f"create unique index {table}_by_uid on {table} (uid)")

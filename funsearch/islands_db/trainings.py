@@ -1,15 +1,21 @@
 """Trainings, their learning curves and checkpoints, and the policies that they produced (`t12`)."""
 
+import hashlib
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 from funsearch.core import FunsearchError
 from funsearch.islands_db.database import Database, Row
+from funsearch.islands_db.locks import InUse
 from funsearch.islands_db.queries import decoded
 
 _NAME = re.compile(r"t([0-9]{1,18})")
+_PLAN = ("task", "method", "settings", "first_seed", "seeds", "budget")
 _TRAININGS = """select t.*, s.name spec_name, s.digest,
     exists(select 1 from trained where training = t.id) finished
 from trainings t join specs s on s.id = t.spec"""
@@ -59,9 +65,29 @@ def checkpoint(database: Database, training: int | None) -> bytes | None:
     return data
 
 
+@contextmanager
+def claimed(database: Database, plan: Mapping[str, Any]) -> Iterator[None]:
+    """Be the one writer of the trainings with this plan, whether or not one is stored yet.
+
+    `plan` has the columns `task`, `method`, `settings`, `first_seed`, `seeds` and `budget`.
+    Raises `InUse` if another process is that writer.
+    """
+    text = json.dumps([plan[name] for name in _PLAN], sort_keys=True)
+    lock = f"training-{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+    if not database.locks.take(lock):
+        raise InUse(
+            f"another funsearch process is writing this training of {plan['method']} to {database.path}, and"
+            " a training has one writer. Wait for it, or train other seeds with --seed"
+        )
+    try:
+        yield
+    finally:
+        database.locks.release(lock)
+
+
 def add(database: Database, columns: Mapping[str, Any]) -> int:
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    return database.insert("trainings", {"started": started, **columns})
+    return database.insert("trainings", {"uid": uuid.uuid4().hex, "started": started, **columns})
 
 
 def advance(

@@ -12,8 +12,9 @@ def check_output(path: Path, db: str | Path) -> None:
     with writing(path):
         if path.is_dir():
             raise UsageError(f"{path} is a folder: name a file")
-        kept = [Path(f"{Path(db).resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-lock")]
-        if path.resolve() in kept or (path.exists() and kept[0].exists() and path.samefile(db)):
+        kept = [Path(f"{Path(db).resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-lock", "-locks")]
+        is_linked = path.exists() and kept[0].exists() and path.samefile(db)
+        if is_linked or any(map(path.resolve().is_relative_to, kept)):
             raise UsageError(f"{path} belongs to the database: name another file")
 
 

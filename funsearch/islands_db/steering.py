@@ -1,0 +1,29 @@
+"""Hints and programs that the user adds to a run. Any process may add one; the run's writer applies it."""
+
+from datetime import UTC, datetime
+
+from funsearch.islands_db.database import Database, Row
+
+HINT, PROGRAM = "hint", "program"
+
+
+def add(database: Database, run: int, kind: str, text: str, label: str = "") -> int:
+    """Store an event that has yet to take effect. `label` is what the user called a program."""
+    added = datetime.now(UTC).isoformat(timespec="microseconds")
+    row = {"run": run, "kind": kind, "text": text, "label": label, "added": added}
+    return database.insert("steering", row)
+
+
+def events(database: Database, run: int) -> list[Row]:
+    """A run's rows of `steering`, oldest first. `sample` is None until one has taken effect."""
+    return list(database.rows("select * from steering where run = ? order by id", [run]))
+
+
+def pending(database: Database, run: int) -> list[Row]:
+    """Those that have yet to take effect."""
+    return list(database.rows("select * from steering where run = ? and sample is null order by id", [run]))
+
+
+def applied(database: Database, id: int, sample: int, candidate: int | None = None) -> None:
+    """Record the sample at which an event took effect, and the candidate that a program became."""
+    database.update("steering", id, {"sample": sample, "candidate": candidate})
