@@ -9,6 +9,8 @@ from funsearch.core import UsageError
 from funsearch.util.settings import Count
 
 Size = Annotated[int, Gt(0), Le(10_000)]
+Few = Annotated[int, Ge(0), Le(10_000)]
+Share = Annotated[float, Ge(0), Le(0.5)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +28,9 @@ class Settings:
     feedback: bool = False  # tell a model how its parent did
     repair: bool = False  # show a model its broken program, once
     summary_every: Count = 0  # samples between a model's summaries of what has helped; 0 for none
-    first_stage: Annotated[float, Ge(0), Le(0.5)] = 0.0  # the share of `train` that may drop a poor program
-    fresh: Annotated[int, Ge(0), Le(10_000)] = 0  # new instances that a would-be champion must do as well on
-    simplify: Annotated[int, Ge(0), Le(10_000)] = 0  # evaluations for shortening the best program at the end
+    first_stage: Share = 0.0  # the share of `train` after which a poor program is dropped; 0 for no stage
+    fresh: Few = 0  # new instances that a would-be champion must do as well on
+    simplify: Few = 0  # evaluations for shortening the best program at the end
 
     def __post_init__(self) -> None:
         if self.simplify in (1, 2):
