@@ -74,8 +74,12 @@ class _GymWorld(World):
             self._open = stack.pop_all()
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.render_modes = env.metadata.get("render_modes", ())
-        if env.has_wrapper_attr("observation_names"):
-            self.observation_names = env.get_wrapper_attr("observation_names")
+        self.max_steps = env.spec.max_episode_steps if env.spec else None
+        self.documentation = type(env.unwrapped).__doc__ or ""
+        self.picture_legend = "" if "ansi" in self.render_modes else None
+        for name in ("observation_names", "trace_fields", "picture_legend"):
+            if env.has_wrapper_attr(name):
+                setattr(self, name, env.get_wrapper_attr(name))
         self._actions = batch_space(self.action_space, episodes)
         self._observations: list[Any] = [None] * episodes
         self._infos: list[Info] = [{}] * episodes

@@ -8,6 +8,7 @@ import numpy as np
 
 from funsearch.core import Episode, FunsearchError, Policy, Split
 from funsearch.envs.batch import make_batch
+from funsearch.envs.traces import Tracer
 
 MAX_STEPS = 10_000_000  # an environment with no time limit of its own must not hang a run
 _KEPT = 2
@@ -35,29 +36,44 @@ class Batches:
 
 
 def rollout(
-    split: Split, policy: Policy, *, record: bool = False, batch: int = 256, batches: Batches | None = None
+    split: Split,
+    policy: Policy,
+    *,
+    record: bool = False,
+    batch: int = 256,
+    batches: Batches | None = None,
+    tracer: Tracer | None = None,
 ) -> list[Episode]:
-    """One episode for each of the split's seeds, `batch` at a time. `record` keeps the actions."""
+    """One episode for each of the split's seeds, `batch` at a time.
+
+    `record` keeps the actions in each `Episode`. `batches` lends environments that stay open. A `tracer`
+    is shown every step. Raises `FunsearchError` if the environment cannot be made or an episode never ends.
+    """
     pool = batches or Batches()
     episodes: list[Episode] = []
     try:
         for start in range(0, split.episodes, batch):
             seeds = list(split.seeds[start : start + batch])
-            episodes += _play(pool.get(split, len(seeds), policy.env_options), policy, seeds, record)
+            env = pool.get(split, len(seeds), policy.env_options)
+            episodes += _play(env, policy, seeds, record, tracer)
     finally:
         if batches is None:
             pool.close()
     return episodes
 
 
-def _play(env: Any, policy: Policy, seeds: Sequence[int], record: bool) -> list[Episode]:
+def _play(
+    env: Any, policy: Policy, seeds: Sequence[int], record: bool, tracer: Tracer | None
+) -> list[Episode]:
     observations, info = env.reset(seed=seeds)
     policy.reset(env, seeds)
+    if tracer:
+        tracer.start(env, observations, info)
     active, (totals, discounted) = np.ones(len(seeds), bool), np.zeros((2, len(seeds)))
     history: list[Any] = []
     episodes: dict[int, Episode] = {}
 
-    def finish(ended: Any, steps: int, terminated: Any) -> None:
+    def finish(ended: Any, steps: int, terminated: Any, *, stopped: bool = False) -> None:
         for i in np.flatnonzero(ended & active).tolist():
             actions = [each[i].tolist() for each in history]
             final = _entry(info, i)
@@ -65,15 +81,19 @@ def _play(env: Any, policy: Policy, seeds: Sequence[int], record: bool) -> list[
                 seeds[i], float(totals[i]), steps, bool(terminated[i]), final, actions, float(discounted[i])
             )
             active[i] = False
+            if tracer:
+                tracer.finish(i, episodes[i], stopped=stopped)
 
     for step in range(MAX_STEPS):
         actions, stopped = policy.act(observations, active)
         if stopped is not None:
-            finish(stopped, step, np.zeros_like(active))
+            finish(stopped, step, np.zeros_like(active), stopped=True)
         if len(episodes) < len(seeds):
             if record:
                 history.append(np.array(actions))
             observations, rewards, terminated, truncated, info = env.step(actions)
+            if tracer:
+                tracer.step(actions, observations, rewards, info)
             totals += rewards  # a finished episode's total has been read already
             discounted += _DISCOUNT**step * rewards
             if np.count_nonzero(ended := (terminated | truncated) & active):

@@ -21,6 +21,11 @@ class World(ABC):
     action_space: Space[Any]
     observation_names: tuple[Any, ...] | None = None
     render_modes: Sequence[str] = ("ansi", "rgb_array")
+    # What prompts say of the environment:
+    max_steps: int | None = None
+    documentation: str = ""  # a Gymnasium environment's docstring
+    trace_fields: Sequence[str] = ()  # see `Tracer`
+    picture_legend: str | None = None  # explains the text picture; None keeps the picture out of prompts
 
     def __init__(self, episodes: int) -> None:
         self.episodes = episodes

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from funsearch.core import CandidateFailure, Episode, Evaluation, Status
 from funsearch.sandbox.limits import KEPT_TEXT
 from funsearch.spec.decorators import Reduction
 from funsearch.spec.model import Spec
+
+if TYPE_CHECKING:
+    from funsearch.envs.traces import Tracer
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,19 @@ def summarize(readings: Sequence[Reading], reduce: Reduction, **extras: Any) -> 
     )
 
 
-def score_episodes(spec: Spec, episodes: Sequence[Episode], *, detailed: bool) -> Evaluation:
+def score_episodes(
+    spec: Spec, episodes: Sequence[Episode], *, detailed: bool, tracer: "Tracer | None" = None
+) -> Evaluation:
+    """With the `tracer` that watched the episodes, the result's `trace` says what the policy did."""
     evaluate = spec.judge()
     readings = [read(evaluate(episode)) for episode in episodes]
     details = tuple(map(_details, episodes, readings)) if detailed else ()
-    return summarize(readings, spec.run.reduce, details=details, steps=sum(each.steps for each in episodes))
+    extras = {"details": details, "steps": sum(each.steps for each in episodes)}
+    if tracer:
+        episode, worst = min(zip(episodes, readings, strict=True), key=lambda pair: pair[1].fitness)
+        is_solved = spec.run.solved is not None and worst.score >= spec.run.solved
+        extras["trace"] = tracer.endings(episodes) + ("" if is_solved else f"\n{tracer.course(episode)}")
+    return summarize(readings, spec.run.reduce, **extras)
 
 
 def _details(episode: Episode, reading: Reading) -> dict[str, Any]:

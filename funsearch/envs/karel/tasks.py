@@ -34,6 +34,7 @@ class _Karel(ArrayWorld):
     observations: ClassVar[tuple[str, ...]] = ("perceptions", "last_action", "grid")
     start_modes: ClassVar[tuple[str, ...]] = ("random", "paper")
     second_draw: ClassVar[bool] = True  # the authors' instance for a seed is the second that its stream gives
+    picture_legend = "# wall, . floor, a digit that many markers, G the goal, ^ > v < the hero"
 
     def __init__(
         self,
@@ -64,6 +65,7 @@ class _Karel(ArrayWorld):
         self.action_space = spaces.Discrete(rules.ACTIONS)
         if observation == "perceptions":
             self.observation_names = ("front_clear", "left_clear", "right_clear", "markers_present")
+        self.trace_fields = ("hero", *(self.observation_names or ()))
 
     def _side(self, name: str, value: int | None) -> int:
         return self.side if value is None else _checks.integer(name, value, self.min_side, layouts.MAX_SIDE)

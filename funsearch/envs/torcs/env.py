@@ -26,6 +26,9 @@ _SHIFT_UP = (50, 80, 110, 140, 170)  # km/h, out of gears 1 to 5
 _SHIFT_BAND = 10  # shifting down this much lower keeps the gearbox from chattering
 _GRACE_SECONDS = 10.0  # to get going, before `min_speed` applies
 _MAX_PERIOD = 1.0
+_NEAR_EDGE = 0.8  # of `trackPos`
+_STRETCH = 100  # metres of a lap that count as one place
+_PLACES = 6  # near the edge, that an episode's `remarks` name
 
 
 class TorcsEnv(gymnasium.Env[Vector, Vector]):
@@ -48,6 +51,8 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         ("wheelSpinVel", 4),
         "rpm",
     )
+    trace_fields = ("distance", "speedX", "trackPos", "angle")
+    picture_legend = None  # a model cannot read the map's braille
 
     def __init__(
         self,
@@ -115,6 +120,7 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         self._steps = 0
         self._gear = 1
         self._lap_times: list[float] = []
+        self._near_edge: dict[int, tuple[float, float, float]] = {}  # by place: offset, metres, speed
         if self.render_mode and isinstance(self._link, Simulator):
             canvas = drawing.Picture if self.render_mode == "rgb_array" else drawing.Text
             self._canvas = canvas(drawing.outline(self._link.pieces))
@@ -135,6 +141,8 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
             self._lap_times.append(now.last_lap)
 
         angle, offset, speed = now.angle, now.track_pos, now.speed
+        if abs(offset) > _NEAR_EDGE:
+            self._note_edge(now)
         reward = self.beta * speed * math.cos(angle) - abs(speed * math.sin(angle)) - speed * abs(offset)
         ending = self._ending(now)
         truncated = not ending and self._steps == self.max_steps
@@ -170,6 +178,23 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         brake = _clip(values[2], 0.0) if self._controls == 3 else 0.0
         return Command(_clip(values[0], -1.0), _clip(values[1], 0.0), brake, self.control_period, self._gear)
 
+    def _note_edge(self, now: Reading) -> None:
+        metres = now.distance - self._link.lead_in
+        metres = metres % self._link.length if self._link.length else metres
+        place = int(metres // _STRETCH)
+        if abs(now.track_pos) > abs(self._near_edge.get(place, (0.0,))[0]):
+            self._near_edge[place] = now.track_pos, metres, now.speed
+
+    def _remarks(self) -> str:
+        """Where on the lap the car came nearest to the edge, and how fast."""
+        nearest = sorted(self._near_edge.values(), key=lambda each: -abs(each[0]))[:_PLACES]
+        places = "; ".join(
+            f"{metres:.0f} m (trackPos {offset:.2f}, {speed:.0f} km/h)"
+            for offset, metres, speed in sorted(nearest, key=lambda each: each[1])
+        )
+        where = f"came near the edge at {places}" if places else f"kept |trackPos| under {_NEAR_EDGE}"
+        return f"On the lap of {self._link.length:.0f} m, the car {where}."
+
     def _ending(self, now: Reading) -> str:
         if len(self._lap_times) >= self.laps:
             return "finished"
@@ -202,6 +227,7 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
             "time": now.time,
             "damage": now.damage,
             "ending": ending,
+            "remarks": self._remarks() if ending else "",
         }
 
 
