@@ -26,6 +26,7 @@ from funsearch.spec.forms import MarkedBlocks, OneFunction, ProgramForm, Several
 from funsearch.spec.kinds import PlainTask, PlanTask, PolicyTask, TaskKind
 from funsearch.spec.model import Inputs, Recipe, Spec, compile_statements
 from funsearch.spec.program import Program, entry_first, find_program
+from funsearch.util import reads
 
 _FIRST_SEEDS = {"train": 0, "heldout": 1_000_000, "validation": 2_000_000, "ood": 3_000_000}
 _SYSTEM_PROMPT = re.compile(
@@ -92,7 +93,8 @@ def _load(path: Path, text: str, options: Mapping[str, str]) -> Spec:
     statements = _outline(text, path)
     evaluator, program = _evaluator(statements, path), _program(text, statements, path)
     declared = Declarations(options)
-    namespace = _execute(text, path, declared)
+    with reads.recording(str(path)) as read:
+        namespace = _execute(text, path, declared)
     forked = forks.read_options(path, declared)
 
     run = forked.run
@@ -126,6 +128,7 @@ def _load(path: Path, text: str, options: Mapping[str, str]) -> Spec:
         evolve=declared.evolve,
         splits={name: _seeded(name, split) for name, split in run.splits.items()},
         namespace=namespace,
+        reads=read,
         dependents=compile_statements(
             [node for each in statements if _reruns(each, dependents) for node in each.nodes], path
         ),

@@ -60,6 +60,9 @@ class Spec:
     namespace: dict[str, Any] = field(repr=False)
     dependents: CodeType = field(repr=False)  # the top-level statements that use the evolved functions
     inputs: Inputs | None = None  # `train`, if it came from outside the spec
+    # Each data file that loading read, with the top-level lines that read it.
+    reads: Mapping[str, set[int]] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()  # what the user should be told before a search or a test
     pickled_evaluator: bytes | None = field(default=None, repr=False)  # if the spec has no file
 
     @property
