@@ -91,7 +91,7 @@ class ModelSampler:
         if (ask.sampler or not spec.is_single) and (patches := find_patches(answer_text(reply)[0])):
             return apply_patches(spec, best, patches)
         if spec.is_single:
-            return parse_reply(reply, spec.function, spec.seed, parents, completion)
+            return parse_reply(reply, spec.function, spec.seed, parents, completion, prelude=spec.prelude)
         return parse_whole_reply(spec, best, reply, completion)
 
     async def sample(self, ask: Ask, prompt: str, seed: int) -> Reply:
