@@ -1,26 +1,23 @@
 """The parts of a program that an edit may touch: what stands between EVOLVE-BLOCK markers, or all of it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 from funsearch.core import CandidateFailure, Status
-
-if TYPE_CHECKING:
-    from funsearch.spec.model import Spec
 
 Span = tuple[int, int]
 
 _WORD = "EVOLVE-BLOCK-"
-_COMMENT = r"(?:#{1,9}|/{2,3}|/\*|!|--|;{1,4}|%{1,2}|<!--|\(\*)[ \t=*-]{0,80}"
+_SIGN = r"(?:#{1,9}+|/{2,3}+|/\*|!|--|;{1,4}+|%{1,2}+|<!--|\(\*)[ \t=*-]{0,80}+"
+_COMMENT = rf"(?:{_SIGN}){{1,3}}"  # a language's own sign may stand before Python's, as in `// #`
 # A comment on a line of its own may go on after the marker. Elsewhere the marker must end its line.
 MARKER = re.compile(
     rf"(?:^[ \t]*{_COMMENT}(?={_WORD})|(?:^[ \t]*|(?<=[ \t]){_COMMENT})(?={_WORD}\w+[ \t*/)>-]*\r?$))"
     rf"{_WORD}(START|END)\b.*\n?",
     re.MULTILINE,
 )
+_OUTER_SIGNS = re.compile(rf"^[ \t]*{_SIGN}(?<=[ \t])(?={_SIGN}{_WORD}END)", re.MULTILINE)
 
 
 def marked_blocks(text: str) -> list[Span]:
@@ -44,16 +41,23 @@ def _unpaired(marker: re.Match[str], missing: str) -> SyntaxError:
     return SyntaxError(f"{_WORD}{marker[1]} has no {_WORD}{missing}", (None, line, 1, None))
 
 
-def editable(spec: Spec, source: str) -> list[Span]:
-    """The character spans that an edit may touch, in order. A program without markers is one span."""
-    return (_blocks_of_candidate(source) if spec.is_marked else []) or [(0, len(source))]
+def editable_spans(source: str, is_marked: bool) -> list[Span]:
+    """The character spans that an edit may touch, in order.
+
+    Markers count only if the spec `is_marked`. A program without them is one span.
+    """
+    return (_blocks_of_candidate(source) if is_marked else []) or [(0, len(source))]
 
 
-def confine(spec: Spec, parent: str, edited: str) -> str:
+def editable(spec: Any, source: str) -> list[Span]:
+    return editable_spans(source, spec.is_marked)
+
+
+def confine(parent: str, edited: str, is_marked: bool) -> str:
     """`edited`, with everything outside the editable spans as it is in `parent`."""
-    spans = _blocks_of_candidate(parent) if spec.is_marked else []
+    spans = _blocks_of_candidate(parent) if is_marked else []
     if not spans:
-        return without_markers(edited) if spec.is_marked else edited  # or they would bind its descendants
+        return without_markers(edited) if is_marked else edited  # or they would bind its descendants
     found = _blocks_of_candidate(edited)
     if len(found) != len(spans):
         cause = f"the program has {len(found)} marked blocks (EVOLVE-BLOCK-START to -END), not {len(spans)}"
@@ -72,7 +76,10 @@ def splice(source: str, spans: Sequence[Span], contents: Sequence[str]) -> str:
 def fixed_text(source: str) -> str:
     """What no edit may touch, whatever its layout."""
     spans = marked_blocks(source)
-    return " ".join(splice(source, spans, [""] * len(spans)).split()) if spans else ""
+    if not spans:
+        return ""
+    # Stored digests are made of this text, and hold only the last comment sign of a closing marker.
+    return " ".join(_OUTER_SIGNS.sub("", splice(source, spans, [""] * len(spans))).split())
 
 
 def without_markers(text: str) -> str:

@@ -28,7 +28,6 @@ class Driver:
     @staticmethod
     def _namer(names: Sequence[Any]) -> Callable[[Any], Any]:
         """Turns a list into a named tuple. A name given as (name, count) takes that many entries."""
-        import collections
         import functools
 
         fields, parts, start = [], [], 0
@@ -37,10 +36,28 @@ class Driver:
             fields.append(name)
             parts.append(start if count is None else slice(start, start + count))
             start += count or 1
-        make = functools.partial(tuple.__new__, collections.namedtuple("Observation", fields))
+        make = functools.partial(tuple.__new__, Driver._observation_type(fields))
         if all(isinstance(part, int) for part in parts):
             return make
         return lambda values: make(map(tuple(values).__getitem__, parts))
+
+    @staticmethod
+    def _observation_type(fields: list[str]) -> type:
+        """A named tuple that can also be read as a dictionary, which is many a model's first guess."""
+        import collections
+
+        places, entry = {name: place for place, name in enumerate(fields)}, tuple.__getitem__
+        methods: dict[str, Any] = {
+            "__slots__": (),
+            "__getitem__": lambda self, key: entry(self, places[key] if isinstance(key, str) else key),
+            "__contains__": lambda self, key: key in (places if isinstance(key, str) else tuple(self)),
+            "get": lambda self, key, default=None: self[key] if key in places else default,
+            "keys": lambda self: places.keys(),
+            "values": lambda self: tuple(self),
+            "items": lambda self: list(zip(fields, self, strict=False)),
+        }
+        base = collections.namedtuple("Observation", fields)  # type: ignore[misc]
+        return type("Observation", (base,), {name: methods[name] for name in methods if name not in places})
 
     def reset(self, env: Any = None) -> None:
         """Call this before each episode."""
@@ -66,11 +83,15 @@ class Driver:
             action = self.play(observation)
         except StopIteration:
             return None
-        if hasattr(self.space, "low"):  # as in the search, an action is fitted to a Box
-            import numpy as np
+        if getattr(self.space, "shape", None) is None:
+            return action
+        import numpy as np
 
-            return np.clip(np.reshape(action, self.space.shape), self.space.low, self.space.high, dtype=float)
-        return int(action) if getattr(self.space, "shape", None) == () else action
+        if hasattr(self.space, "low"):  # as in the search, an action is fitted to a Box
+            action = np.clip(np.reshape(action, self.space.shape), self.space.low, self.space.high)
+        elif self.space.shape == ():
+            return int(action)
+        return np.asarray(action, self.space.dtype)
 
 
 class MazeView:

@@ -128,7 +128,7 @@ def _readings(passages: Sequence[str], spans: Sequence[Span]) -> list[str]:
 def _applied(spec: Spec, parent: str, code: str) -> str:
     spans = marked_blocks(parent) if spec.is_marked else []
     if spans and len(MARKER.findall(code)) > (len(spans) == 1):  # of one pair, a reply may forget half
-        edited = confine(spec, parent, code)
+        edited = confine(parent, code, spec.is_marked)
         return splice(
             parent, spans, _aligned(spec, parent, spans, [edited[a:b] for a, b in marked_blocks(edited)])
         )

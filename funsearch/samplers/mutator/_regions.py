@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import accumulate, groupby
 from random import Random
 
-from funsearch.code.regions import MARKER, Span, editable
+from funsearch.code.regions import MARKER, Span, editable_spans
 from funsearch.code.source import canonical, parse, text_of
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError
 from funsearch.samplers.mutator._breeder import Breeder
@@ -78,7 +78,7 @@ class RegionBreeder:
         return False
 
     def _numbers(self, source: str) -> list[re.Match[str]]:
-        spans = editable(self._spec, source)
+        spans = editable_spans(source, self._spec.is_marked)
         tokens = (_PYTHON_TOKEN if self._spec.is_python else _OTHER_TOKEN).finditer(source)
         return [each for each in tokens if each["number"] and any(a <= each.start() < b for a, b in spans)]
 
@@ -90,7 +90,7 @@ class RegionBreeder:
             node for node in [*tops, *methods] if isinstance(node, ast.FunctionDef) and text_of(node)
         ]
         starts = [0, *accumulate(len(line) + 1 for line in source.split("\n"))]
-        spans = editable(self._spec, source)
+        spans = editable_spans(source, self._spec.is_marked)
         return [piece for function in functions for piece in _pieces_in(function, source, starts, spans)]
 
     def _make_breeder(self, name: str, original: str, names: str) -> Breeder:
