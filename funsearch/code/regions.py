@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from funsearch.core import CandidateFailure, Status
-
 Span = tuple[int, int]
 
 _WORD = "EVOLVE-BLOCK-"
@@ -41,28 +39,8 @@ def _unpaired(marker: re.Match[str], missing: str) -> SyntaxError:
     return SyntaxError(f"{_WORD}{marker[1]} has no {_WORD}{missing}", (None, line, 1, None))
 
 
-def editable_spans(source: str, is_marked: bool) -> list[Span]:
-    """The character spans that an edit may touch, in order.
-
-    Markers count only if the spec `is_marked`. A program without them is one span.
-    """
-    return (_blocks_of_candidate(source) if is_marked else []) or [(0, len(source))]
-
-
 def editable(spec: Any, source: str) -> list[Span]:
-    return editable_spans(source, spec.is_marked)
-
-
-def confine(parent: str, edited: str, is_marked: bool) -> str:
-    """`edited`, with everything outside the editable spans as it is in `parent`."""
-    spans = _blocks_of_candidate(parent) if is_marked else []
-    if not spans:
-        return without_markers(edited) if is_marked else edited  # or they would bind its descendants
-    found = _blocks_of_candidate(edited)
-    if len(found) != len(spans):
-        cause = f"the program has {len(found)} marked blocks (EVOLVE-BLOCK-START to -END), not {len(spans)}"
-        raise CandidateFailure(Status.UNPARSED, cause)
-    return splice(parent, spans, [edited[start:end] for start, end in found])
+    return list(spec.form.editable(source))
 
 
 def splice(source: str, spans: Sequence[Span], contents: Sequence[str]) -> str:
@@ -88,10 +66,3 @@ def without_markers(text: str) -> str:
 
 def _follows_code(marker: re.Match[str]) -> bool:
     return marker.start() > 0 and marker.string[marker.start() - 1] != "\n"
-
-
-def _blocks_of_candidate(source: str) -> list[Span]:
-    try:
-        return marked_blocks(source)
-    except SyntaxError as error:
-        raise CandidateFailure(Status.UNPARSED, f"line {error.lineno}: {error.msg}") from None

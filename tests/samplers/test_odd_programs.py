@@ -64,7 +64,9 @@ def test_a_program_that_cannot_be_written_back_is_read_and_can_be_a_parent(text,
         assert "return 7" in read(spec, program, "```python\ndef guess(n):\n    return 7\n```")
         child = asyncio.run(Mutator(spec).sample(ask(program), "", 0)).content
         assert child != program and "def guess(" in child
-        simpler = asyncio.run(Simplifier(spec, tie).sample(ask(program, notes="9"), "", 0)).content
+        simpler = asyncio.run(
+            Simplifier(spec, tie).sample(ask(program, notes="9", evaluations=9), "", 0)
+        ).content
         assert len(simpler) <= len(program) and "def guess(" in simpler
 
 

@@ -138,7 +138,9 @@ def simplified(source, spec=PLAIN, allowed=99):
             return Evaluation(Status.ERROR)
         return Evaluation(Status.OK, 0, 0, scores, scores)
 
-    ask = Ask(0, (Candidate(1, 1, 0, "model", Status.OK, 0, (), source),), notes=str(allowed))
+    ask = Ask(
+        0, (Candidate(1, 1, 0, "model", Status.OK, 0, (), source),), notes=str(allowed), evaluations=allowed
+    )
     return asyncio.run(Simplifier(spec, evaluate).sample(ask, "", 0)).content, len(runs)
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from stories import story
 
 from funsearch import api
-from funsearch.code.regions import confine, editable_spans, fixed_text
+from funsearch.code.regions import fixed_text
 from funsearch.code.source import canonical
 from funsearch.core import Ask, CandidateFailure, FunsearchError, Reply
 from funsearch.samplers.model.whole import build_whole_prompt, parse_whole_reply
@@ -93,7 +93,7 @@ def evaluate_all(spec, *sources):
 def test_several_functions_are_one_program(specs):
     spec = specs["several"]
     assert (spec.functions, spec.features, spec.is_marked) == (("left", "right"), ("gap",), False)
-    assert editable_spans(spec.seed, spec.is_marked) == [(0, len(spec.seed))]
+    assert spec.form.editable(spec.seed) == [(0, len(spec.seed))]
     changed, lacking, broken = (
         spec.seed.replace("1.0", "5"),
         spec.seed.split("def right")[0],
@@ -161,15 +161,14 @@ PIECES = st.lists(
 def test_no_edit_changes_fixed_text(specs, parts):
     spec = specs["shinka"]
     try:
-        child = confine(
+        child = spec.form.confine(
             spec.seed,
             f"{parts[0]}\n{START}{parts[1]}\n{END}{parts[2]}\n{START}{parts[3]}\n{END}{parts[4]}",
-            is_marked=True,
         )
     except CandidateFailure as failure:
         assert failure.status == "unparsed"
     else:
-        assert fixed_text(child) == fixed_text(spec.seed) and len(editable_spans(child, spec.is_marked)) == 2
+        assert fixed_text(child) == fixed_text(spec.seed) and len(spec.form.editable(child)) == 2
 
 
 def bare(text):
@@ -177,7 +176,7 @@ def bare(text):
 
 
 def block(spec, text):
-    return text[slice(*editable_spans(text, spec.is_marked)[0])]
+    return text[slice(*spec.form.editable(text)[0])]
 
 
 FORMS = {
@@ -189,7 +188,7 @@ FORMS = {
     "the old one first": lambda spec, new: f"{fenced(spec.seed)}\nbecomes\n{fenced(new)}",
     "no markers": lambda spec, new: fenced(bare(new)),
     "blocks only": lambda spec, new: "\n".join(
-        fenced(f"{START}{new[a:b]}{END}" if "EVOLVE" in new else new) for a, b in editable_spans(new, spec.is_marked)
+        fenced(f"{START}{new[a:b]}{END}" if "EVOLVE" in new else new) for a, b in spec.form.editable(new)
     ),
 }
 
@@ -312,8 +311,8 @@ def test_the_mutator_changes_code_in_every_region_and_nothing_else(specs, name):
     line = [spec.seed]
     for seed in range(25):
         line.append(breeder.breed(line[-2:], seed))
-        assert line[-1] != line[-2] and confine(spec.seed, line[-1], spec.is_marked) == line[-1]
-    for before, after in zip(editable_spans(spec.seed, spec.is_marked), editable_spans(line[-1], spec.is_marked), strict=True):
+        assert line[-1] != line[-2] and spec.form.confine(spec.seed, line[-1]) == line[-1]
+    for before, after in zip(spec.form.editable(spec.seed), spec.form.editable(line[-1]), strict=True):
         assert spec.seed[slice(*before)] != line[-1][slice(*after)]
     shapes = {re.sub(r"[-\d.()]", "", each) for each in line}
     assert len(shapes) > 3 if spec.is_python else all("// 7" in each for each in line)

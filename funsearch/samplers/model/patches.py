@@ -4,7 +4,6 @@ import re
 import textwrap
 
 from funsearch.code import syntax
-from funsearch.code.regions import confine, editable_spans
 from funsearch.core import Ask
 from funsearch.samplers.model.refusals import check_compiles, check_length, unparsed
 from funsearch.samplers.model.whole import fenced, results, task_text
@@ -83,7 +82,7 @@ def apply_patches(spec: Spec, parent: str, patches: list[Patch]) -> str:
     for search, replacement in patches:
         source = _apply(spec, source, search, replacement)
         check_length(source)
-    source = confine(parent, source, spec.is_marked)
+    source = spec.form.confine(parent, source)
     if spec.is_python:
         _check(spec, source)
     return source
@@ -93,7 +92,7 @@ def _apply(spec: Spec, source: str, search: list[str], replacement: list[str]) -
     wanted = [line for line in search if line.strip()]
     if not wanted:
         raise unparsed("a SEARCH text is empty")
-    spans, quoted = editable_spans(source, spec.is_marked), repr(wanted[0].strip()[:80])
+    spans, quoted = spec.form.editable(source), repr(wanted[0].strip()[:80])
     matches = _matches(source, wanted, replacement)
     # A match may take in the markers and lines beyond them as context: `confine` undoes any change there.
     inside = [each for each in matches if any(low <= each[1] and each[0] <= high for low, high in spans)]

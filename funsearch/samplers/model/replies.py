@@ -39,7 +39,12 @@ _GLUED_CLOSING = re.compile(rf"^([^`#\n]*?[^`#\s])(?:```|(?:</{_TAG}>){{1,3}}) *
 
 
 def parse_reply(
-    reply: Reply, function: str, seed: str, parents: Sequence[str], completion: bool = False, prelude: str = ""
+    reply: Reply,
+    function: str,
+    seed: str,
+    parents: Sequence[str],
+    completion: bool = False,
+    prelude: str = "",
 ) -> str:
     """The program in a reply to a prompt that showed `parents`, worst first, or `CandidateFailure`.
 

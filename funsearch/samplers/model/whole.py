@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import pairwise
 
-from funsearch.code.regions import MARKER, Span, confine, marked_blocks, splice, without_markers
+from funsearch.code.regions import MARKER, Span, marked_blocks, splice, without_markers
 from funsearch.core import Ask, Candidate, CandidateFailure, Reply
 from funsearch.llm.endpoint import Mode
 from funsearch.samplers.model.merging import merge
@@ -128,7 +128,7 @@ def _readings(passages: Sequence[str], spans: Sequence[Span]) -> list[str]:
 def _applied(spec: Spec, parent: str, code: str) -> str:
     spans = marked_blocks(parent) if spec.is_marked else []
     if spans and len(MARKER.findall(code)) > (len(spans) == 1):  # of one pair, a reply may forget half
-        edited = confine(parent, code, spec.is_marked)
+        edited = spec.form.confine(parent, code)
         return splice(
             parent, spans, _aligned(spec, parent, spans, [edited[a:b] for a, b in marked_blocks(edited)])
         )

@@ -8,6 +8,7 @@ from typing import Any
 from funsearch.code.source import parse
 from funsearch.code.syntax import find_function
 from funsearch.samplers.mutator._scope import Interface, Kind, arguments
+from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.model import Spec
 
 _MAX_READINGS = 64  # a longer observation is read through one block with an index to choose
@@ -15,7 +16,7 @@ _MAX_READINGS = 64  # a longer observation is read through one block with an ind
 
 def describe(spec: Spec) -> Interface:
     numpy, function = numpy_alias(parse(spec.prelude)), find_function(spec.seed, spec.function)
-    if not (spec.is_policy and arguments(function)):
+    if not (isinstance(spec.kind, PolicyTask) and arguments(function)):
         return Interface(_kinds_of_inputs(spec, function), numpy=numpy)
     observation, kinds = arguments(function)[0], dict.fromkeys(arguments(function), Kind.OTHER)
     if spec.evolve.plan or (spec.evolve.blocks and spec.evolve.blocks.frame):

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import accumulate, groupby
 from random import Random
 
-from funsearch.code.regions import MARKER, Span, editable_spans
+from funsearch.code.regions import MARKER, Span
 from funsearch.code.source import canonical, parse, text_of
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError
 from funsearch.samplers.mutator._breeder import Breeder
@@ -48,9 +48,9 @@ class RegionBreeder:
         self._pieces = lru_cache(maxsize=64)(self._find_pieces)
         self._breeder = lru_cache(maxsize=64)(self._make_breeder)
         self._originals = {piece.name: piece.function for piece in self._pieces(spec.seed)}
-        seed = _parsed(spec.seed) if spec.is_python else None
+        seed = spec.form.tree(spec.seed)
         self._numpy = numpy_alias(seed) if seed else ""
-        self._interface = describe(spec) if spec.functions else None
+        self._interface = describe(spec) if spec.form.functions else None
 
     def breed(self, parents: Sequence[str], seed: int, cross: bool = False) -> str:
         """A child of the last parent, or else of the seed. The other parents give material for crossover."""
@@ -70,7 +70,7 @@ class RegionBreeder:
         )
 
     def _is_new(self, child: str, source: str) -> bool:
-        if not self._spec.is_python:
+        if self._spec.form.language != "python":
             return True
         with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
             compile(child, "<child>", "exec", dont_inherit=True)
@@ -78,19 +78,19 @@ class RegionBreeder:
         return False
 
     def _numbers(self, source: str) -> list[re.Match[str]]:
-        spans = editable_spans(source, self._spec.is_marked)
-        tokens = (_PYTHON_TOKEN if self._spec.is_python else _OTHER_TOKEN).finditer(source)
+        spans = self._spec.form.editable(source)
+        tokens = (_PYTHON_TOKEN if self._spec.form.language == "python" else _OTHER_TOKEN).finditer(source)
         return [each for each in tokens if each["number"] and any(a <= each.start() < b for a, b in spans)]
 
     def _find_pieces(self, source: str) -> list[_Piece]:
-        tree = _parsed(source) if self._spec.is_python else None
+        tree = self._spec.form.tree(source)
         tops = tree.body if tree else []
         methods = [node for top in tops if isinstance(top, ast.ClassDef) for node in top.body]
         functions = [
             node for node in [*tops, *methods] if isinstance(node, ast.FunctionDef) and text_of(node)
         ]
         starts = [0, *accumulate(len(line) + 1 for line in source.split("\n"))]
-        spans = editable_spans(source, self._spec.is_marked)
+        spans = self._spec.form.editable(source)
         return [piece for function in functions for piece in _pieces_in(function, source, starts, spans)]
 
     def _make_breeder(self, name: str, original: str, names: str) -> Breeder:
@@ -118,12 +118,6 @@ class RegionBreeder:
         if not statements or _OPEN in code or _CLOSE in code:
             return source
         return source[: piece.span[0]] + textwrap.indent(code, piece.margin) + source[piece.span[1] :]
-
-
-def _parsed(source: str) -> ast.Module | None:
-    with suppress(SyntaxError):
-        return parse(source)
-    return None
 
 
 def _bodies(node: ast.AST) -> list[list[ast.stmt]]:
