@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from funsearch.core import UsageError
 from funsearch.util.text import csv_text, visible
@@ -39,6 +40,23 @@ Ray = Annotated[
 Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Sandboxes at once. Default: the cores.")]
 
 _RICH_ROWS = 200  # Rich takes a millisecond to lay out each row
+
+
+class Command(TyperCommand):
+    """Refuses a second database, of which Click would take the last in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        parser = self.make_parser(ctx)
+        for option in self.params:
+            if "--db" in option.opts and not option.multiple:
+                parser.add_option(obj=option, opts=["--db"], dest="every_db", action="append")
+        given = parser.parse_args(args=list(args))[0].get("every_db", [])
+        if len({Path(name).resolve() for name in given}) > 1:
+            raise UsageError(
+                f"{self.name} takes one --db, not {' and '.join(given)}. To use several databases together,"
+                " join them first: funsearch merge DB... --db all.db"
+            )
+        return super().parse_args(ctx, args)
 
 
 @functools.cache

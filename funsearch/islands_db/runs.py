@@ -11,14 +11,18 @@ from typing import Any
 from funsearch.core import Ask, Candidate, Evaluation, Reply, Status
 from funsearch.islands_db.database import Database, Row, run_lock
 from funsearch.islands_db.locks import InUse
+from funsearch.islands_db.queries import decoded
 from funsearch.spec.model import PRIVATE, Spec
 
 SUMMARY = "summary"  # the kind of event that holds a model's summary
 GIVEN = "given"  # the kind of a seed that the user gave
 GIVEN_PREFIX = "given: "  # its `sampler` is this, and what they called it
 
-_COLUMNS = [each.name for each in dataclasses.fields(Candidate) if each.name not in ("signature", "summary")]
-_CANDIDATE = f"select {', '.join(_COLUMNS)}, fitnesses from candidates"
+_CANDIDATE = """select id, sample, island, origin, sampler, kind, status, score, measure, length,
+    duplicate_of, tokens, cost, evaluations, cpu_seconds, parents, source, error, feedback, trace, metrics, dropped,
+    scores, fitnesses from candidates"""
+_CANDIDATE_FIELDS = [each.name for each in dataclasses.fields(Candidate)]
+_REPLY = [each.name for each in dataclasses.fields(Reply) if each.name != "trials"]
 
 
 @dataclass(frozen=True)
@@ -56,22 +60,23 @@ def add_spec(database: Database, spec: Spec, observation_names: Sequence[Any] | 
     }
     interface = "plan" if spec.evolve.plan else "step" if spec.is_policy else "plain"
     columns |= {"path": str(spec.path), "interface": interface, "observation_names": observation_names}
-    return store_spec(database, columns | {"identity": None, "solved": spec.run.solved})
-
-
-def store_spec(database: Database, columns: Mapping[str, Any]) -> int:
-    """The id of the row of `specs` with these columns, which is added if it is new."""
+    columns |= {"identity": None, "solved": spec.run.solved}
     with database.transaction():
-        known = database.value(
-            "select id from specs where (path, digest, text, prelude, identity) is (?, ?, ?, ?, ?)",
-            [columns[name] for name in ("path", "digest", "text", "prelude", "identity")],
-        )
+        known = find_spec(database, columns)
         if known is None:
             return database.insert("specs", columns)
-        for name in ("observation_names", "solved"):
-            if columns[name] is not None:
-                database.update("specs", known, {name: columns[name]})
-        return int(known)
+        database.update("specs", known, {"solved": spec.run.solved})
+        if observation_names is not None:
+            database.update("specs", known, {"observation_names": observation_names})
+        return known
+
+
+def find_spec(database: Database, columns: Mapping[str, Any]) -> int | None:
+    """The id of the row of `specs` for the version of a spec that has these columns."""
+    sql = "select id from specs where (path, digest, text, prelude, identity) is (?, ?, ?, ?, ?)"
+    key = [columns[name] for name in ("path", "digest", "text", "prelude", "identity")]
+    id: int | None = database.value(sql, key)
+    return id
 
 
 class RunLog:
@@ -113,12 +118,14 @@ class RunLog:
             "sampler": ask.sampler,
             "parents": [parent.id for parent in ask.parents],
             "notes": ask.notes,
+            "evaluations": ask.evaluations,
             "text": text,
         }
         return Prompt(self.database.insert("prompts", row), samples, basis, ask, text)
 
     def add_reply(self, sample: int, reply: Reply) -> None:
-        self.database.insert("replies", {"run": self.run, "sample": sample, **vars(reply)})
+        columns = {name: getattr(reply, name) for name in _REPLY}
+        self.database.insert("replies", {"run": self.run, "sample": sample, **columns})
 
     def add_event(self, sample: int, kind: str, message: str, data: Mapping[str, Any] | None = None) -> None:
         row = {"run": self.run, "sample": sample, "kind": kind, "message": message, "data": data or {}}
@@ -127,57 +134,41 @@ class RunLog:
     def add(self, attempt: Attempt, duplicate_of: int | None, elapsed: float) -> Candidate:
         """Store an attempt with its lineage. Call it inside a transaction."""
         result, ask = attempt.evaluation, attempt.prompt.ask if attempt.prompt else None
-        shared: dict[str, Any] = {
+        own = result.ok and duplicate_of is None  # the view finds a duplicate's scores in its original
+        row: Row = {
+            "run": self.run,
             "sample": attempt.sample,
+            "prompt": attempt.prompt.id if attempt.prompt else None,
             "island": ask.island if ask else None,
             "origin": attempt.origin,
             "sampler": attempt.sampler,
             "kind": ask.kind if ask else "seed" if attempt.sampler == "seed" else GIVEN,
-            "status": result.status,
-            "score": result.fitness,
-            "measure": result.score,
+            "source": attempt.source,
+            "hash": attempt.hash,
             "length": attempt.length,
             "duplicate_of": duplicate_of,
             "tokens": attempt.tokens,
-            "evaluations": result.evaluations,
-            "error": result.error,
-            "feedback": result.feedback,
-            "metrics": result.metrics,
-        }
-        own = result.ok and duplicate_of is None  # the view finds a duplicate's scores in its original
-        stored = {
-            "run": self.run,
-            "prompt": attempt.prompt.id if attempt.prompt else None,
-            "fuel": result.fuel,
-            "steps": result.steps,
-            "cpu_seconds": round(result.cpu_seconds, 6),
             "elapsed": round(elapsed, 3),
-            "dropped": result.dropped or (result.ok and bool(result.error)),
-            "reads_clock": result.reads_clock,
-            "hash": attempt.hash,
-            "source": attempt.source,
-            "output": result.output,
             "scores": result.scores if own else None,
             "fitnesses": result.fitnesses if own and result.fitnesses != result.scores else None,
+            **_outcome(result),
         }
-        child = self.database.insert("attempts", shared | stored)
-        parents = tuple(parent.id for parent in ask.parents) if ask else ()
+        child = self.database.insert("attempts", row)
+        parents = [parent.id for parent in ask.parents] if ask else []
         for position, parent in enumerate(parents):
             self.database.insert("parents", {"child": child, "position": position, "parent": parent})
         if attempt.summary:
             self.add_event(attempt.sample, SUMMARY, attempt.summary, {"candidate": child})
-        shared |= {"cost": attempt.cost, "summary": attempt.summary, "source": attempt.source or ""}
-        shared["metrics"] = _public(result.metrics)
-        return Candidate(child, signature=result.fitnesses, parents=parents, **shared)
+        as_in_the_view = {"scores": result.scores, "fitnesses": result.fitnesses, "cost": attempt.cost}
+        return _candidate(row | as_in_the_view | {"id": child, "parents": parents}, attempt.summary)
 
     def history(self) -> Iterator[Candidate]:
         """Every candidate, in the order in which the strategy was told of it."""
-        sql = "select sample, message from events where run = ? and kind = ?"
-        summaries = {row["sample"]: row["message"] for row in self.database.rows(sql, [self.run, SUMMARY])}
+        summaries = {row["sample"]: row["message"] for row in self.events(SUMMARY)}
         sql, last = f"{_CANDIDATE} where run = ? and id > ? order by id limit 1000", 0  # to bound the memory
         while page := list(self.database.rows(sql, [self.run, last])):
             last = page[-1]["id"]
-            yield from (_candidate(row, summaries.get(row["sample"], "")) for row in page)
+            yield from (_candidate(decoded(row), summaries.get(row["sample"], "")) for row in page)
 
     def order(self) -> list[int]:
         """The samples, in the order in which they were stored."""
@@ -200,9 +191,19 @@ class RunLog:
         return float(self.database.value("select cpu_seconds from attempts where id = ?", [candidate]))
 
     def given(self) -> list[Row]:
-        """The `sampler` and `source` of each seed that the user gave."""
-        sql = "select sampler, source from attempts where run = ? and sample = 0 and kind = ? order by id"
+        """The `sampler` and `source` of each seed that the user gave at the start."""
+        sql = """select sampler, source from attempts a where run = ? and sample = 0 and kind = ?
+            and not exists (select 1 from steering where run = a.run and candidate = a.id) order by id"""
         return list(self.database.rows(sql, [self.run, GIVEN]))
+
+    def prompts(self) -> Iterator[Prompt]:
+        sql = "select * from prompts where run = ? order by first_sample"
+        return map(self._prompt, self.database.rows(sql, [self.run]))
+
+    def events(self, kind: str) -> list[Row]:
+        """The run's events of one kind, oldest first, with their `data` decoded."""
+        sql = "select * from events where run = ? and kind = ? order by id"
+        return [row | {"data": json.loads(row["data"])} for row in self.database.rows(sql, [self.run, kind])]
 
     def samples_of(self, kind: str) -> list[int]:
         sql = "select first_sample from prompts where run = ? and kind = ? order by first_sample"
@@ -231,6 +232,7 @@ class RunLog:
             evaluations=0,
             dropped=bool(row["dropped"]),
             reads_clock=bool(row["reads_clock"]),
+            **({"trace": row["trace"]} if hasattr(Evaluation, "trace") else {}),
         )
 
     def open_prompts(self) -> list[Prompt]:
@@ -250,10 +252,8 @@ class RunLog:
         return bool(self.database.value(sql, [self.run, sample]))
 
     def reply(self, sample: int) -> Reply | None:
-        columns = ", ".join(field.name for field in dataclasses.fields(Reply))
-        row = self.database.row(
-            f"select {columns} from replies where run = ? and sample = ?", [self.run, sample]
-        )
+        sql = f"select {', '.join(_REPLY)} from replies where run = ? and sample = ?"
+        row = self.database.row(sql, [self.run, sample])
         return Reply(**row) if row else None
 
     def spent(self) -> tuple[int, float]:
@@ -267,25 +267,50 @@ class RunLog:
     def _prompt(self, row: Row) -> Prompt:
         sql = f"{_CANDIDATE} where id = ?"
         parents = [
-            _candidate(each) for id in json.loads(row["parents"]) for each in self.database.rows(sql, [id])
+            _candidate(decoded(each))
+            for id in json.loads(row["parents"])
+            for each in self.database.rows(sql, [id])
         ]
-        ask = Ask(row["island"], tuple(parents), row["kind"], row["sampler"], row["notes"])
+        ask = Ask(
+            row["island"], tuple(parents), row["kind"], row["sampler"], row["notes"], row["evaluations"]
+        )
         samples = range(row["first_sample"], row["first_sample"] + row["samples"])
         return Prompt(row["id"], samples, row["basis"], ask, row["text"])
 
 
-def _public(metrics: Mapping[str, float]) -> dict[str, float]:
-    return {name: value for name, value in metrics.items() if not name.startswith(PRIVATE)}
+def _outcome(result: Evaluation) -> Row:
+    """The columns of `attempts` that tell how an evaluation went."""
+    return {
+        "status": result.status,
+        "score": result.fitness,
+        "measure": result.score,
+        "dropped": result.dropped or (result.ok and bool(result.error)),
+        "reads_clock": result.reads_clock,
+        "evaluations": result.evaluations,
+        "fuel": result.fuel,
+        "steps": result.steps,
+        "cpu_seconds": round(result.cpu_seconds, 6),
+        "error": result.error,
+        "feedback": result.feedback,
+        "trace": getattr(result, "trace", ""),
+        "output": result.output,
+        "metrics": result.metrics,
+    }
 
 
 def _candidate(row: Row, summary: str = "") -> Candidate:
-    decoded: Row = {
-        "signature": tuple(json.loads(row.pop("fitnesses") or "[]")),
+    """From a decoded row of the view `candidates`."""
+    values = row | {
         "status": Status(row["status"]),
+        "signature": tuple(row["fitnesses"] or ()),
+        "scores": tuple(row["scores"] or ()),
         "source": row["source"] or "",
-        "parents": tuple(json.loads(row["parents"])),
-        "metrics": _public(json.loads(row["metrics"])),
+        "parents": tuple(row["parents"]),
+        "metrics": {name: value for name, value in row["metrics"].items() if not name.startswith(PRIVATE)},
         "cost": row["cost"] or 0.0,
+        "dropped": bool(row["dropped"]),
         "summary": summary,
     }
-    return Candidate(**(row | decoded))
+    if "fitness" in _CANDIDATE_FIELDS:
+        values |= {"fitness": row["score"], "score": row["measure"]}
+    return Candidate(**{name: values[name] for name in _CANDIDATE_FIELDS})

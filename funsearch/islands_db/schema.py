@@ -188,6 +188,9 @@ alter table trainings add column uid text not null default '';
 alter table trainings add column label text not null default '';
 alter table attempts add column dropped integer not null default 0;
 alter table attempts add column reads_clock integer not null default 0;
+alter table attempts add column trace text not null default '';
+alter table prompts add column evaluations integer not null default 0;
+update prompts set evaluations = cast(notes as integer) where kind = 'simplify';
 alter table replies add column reasoning_tokens integer not null default 0;
 update attempts set dropped = 1 where status = 'ok' and error != '';
 alter table specs add column identity text;
@@ -239,7 +242,7 @@ select a.id, a.run, a.sample, a.island, a.origin, a.sampler, a.kind, a.status, a
     coalesce(a.scores, o.scores) as scores,
     coalesce(a.fitnesses, a.scores, o.fitnesses, o.scores) as fitnesses,
     nullif(p.text, '') as prompt, r.content as reply, r.reasoning, r.finish_reason,
-    a.dropped, a.reads_clock
+    a.dropped, a.reads_clock, a.trace
 from attempts a
 left join attempts o on o.id = a.duplicate_of
 left join prompts p on p.id = a.prompt
