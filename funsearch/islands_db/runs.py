@@ -12,6 +12,7 @@ from funsearch.core import Ask, Candidate, Evaluation, Reply, Status
 from funsearch.islands_db.database import Database, Row, run_lock
 from funsearch.islands_db.locks import InUse
 from funsearch.islands_db.queries import decoded
+from funsearch.spec.identity import identity_of
 from funsearch.spec.model import PRIVATE, Spec
 
 SUMMARY = "summary"  # the kind of event that holds a model's summary
@@ -19,8 +20,8 @@ GIVEN = "given"  # the kind of a seed that the user gave
 GIVEN_PREFIX = "given: "  # its `sampler` is this, and what they called it
 
 _CANDIDATE = """select id, sample, island, origin, sampler, kind, status, score, measure, length,
-    duplicate_of, tokens, cost, evaluations, cpu_seconds, parents, source, error, feedback, trace, metrics, dropped,
-    scores, fitnesses from candidates"""
+    duplicate_of, tokens, cost, evaluations, cpu_seconds, parents, source, error, feedback, trace, metrics,
+    dropped, scores, fitnesses from candidates"""
 _CANDIDATE_FIELDS = [each.name for each in dataclasses.fields(Candidate)]
 _REPLY = [each.name for each in dataclasses.fields(Reply) if each.name != "trials"]
 
@@ -58,9 +59,13 @@ def add_spec(database: Database, spec: Spec, observation_names: Sequence[Any] | 
     columns = {
         name: getattr(spec, name) for name in ("name", "digest", "options", "text", "function", "prelude")
     }
-    interface = "plan" if spec.evolve.plan else "step" if spec.is_policy else "plain"
-    columns |= {"path": str(spec.path), "interface": interface, "observation_names": observation_names}
-    columns |= {"identity": None, "solved": spec.run.solved}
+    columns |= {
+        "path": str(spec.path),
+        "interface": spec.kind.interface,
+        "observation_names": observation_names,
+        "identity": identity_of(spec).to_json(),
+        "solved": spec.run.solved,
+    }
     with database.transaction():
         known = find_spec(database, columns)
         if known is None:

@@ -99,9 +99,15 @@ def advance(
     points: Iterable[Sequence[Any]],
     checkpoint: bytes | None,
     policies: Iterable[tuple[int, bytes]],
+    data: Mapping[str, str] | None = None,
 ) -> None:
-    """Store a stretch of training, all or nothing. Its checkpoint, or else its policies, replace the last."""
+    """Store a stretch of training, all or nothing. Its checkpoint, or else its policies, replace the last.
+
+    `data` gives a hash of each file that the environment has read.
+    """
     with database.transaction():
+        if data is not None:
+            database.update("trainings", training, {"data": data})
         sql = "update trainings set steps = ?, cpu_seconds = cpu_seconds + ? where id = ?"
         database.execute(sql, [steps, cpu_seconds, training])
         for point in points:
@@ -109,5 +115,5 @@ def advance(
         database.execute("delete from checkpoints where training = ?", [training])
         if checkpoint is not None:
             database.insert("checkpoints", {"training": training, "data": checkpoint})
-        for seed, data in policies:
-            database.insert("trained", {"training": training, "seed": seed, "data": data})
+        for seed, policy in policies:
+            database.insert("trained", {"training": training, "seed": seed, "data": policy})
