@@ -1,6 +1,7 @@
 """The commands that read the database."""
 
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,9 +22,11 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.scores import print_splits
+from funsearch.core import UsageError
 
 Id = Annotated[str | None, Argument(metavar="[ID]", help="Default: the best of the latest run.")]
 _PAGE = 20
+_FRONT = "score against length, fuel or a metric; max:NAME if more is better."
 
 
 def _print_rows(
@@ -40,10 +43,33 @@ def _print_rows(
 
 
 def _print_candidates(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    """Without empty columns. `error` also tells a dropped candidate's partial score from a whole one."""
-    rows = [{**row, "error": row["error"].partition("\n")[0][:60]} for row in rows]
+    """`error` also tells a dropped candidate's partial score from a whole one."""
+    _print_table([{**row, "error": row["error"].partition("\n")[0][:60]} for row in rows], columns)
+
+
+def _print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    """Without empty columns."""
     shown = [name for name in columns if any(row[name] not in (None, "") for row in rows)]
     _print_rows(rows, shown, as_json=False)
+
+
+def _steered(events: Sequence[Mapping[str, Any]]) -> str:
+    """Such as `2 hints, 1 waiting program`."""
+    counts = Counter(
+        each["kind"] if each["sample"] is not None else f"waiting {each['kind']}" for each in events
+    )
+    return ", ".join(
+        f"{count} {kind}" if count == 1 else f"{count} {kind}s" for kind, count in counts.items()
+    )
+
+
+def _print_steering(events: Sequence[Mapping[str, Any]]) -> None:
+    for event in events:
+        if event["kind"] == "hint":
+            what = f"the hint: {event['text']}"
+        else:
+            what = f"the program {event['label']}, as candidate {event['candidate']}"
+        say(f"Steered at sample {event['sample']:,} with {what}", "dim")
 
 
 def runs(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
@@ -51,9 +77,13 @@ def runs(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     from funsearch.api import browse
     from funsearch.islands_db.provenance import samplers
 
-    shown = ["id", "spec", "sampler", "strategy", "state", "samples", "best_score", "started"]
     rows = browse.runs(db=db)
-    _print_rows(rows if as_json else [row | {"sampler": samplers(row)} for row in rows], shown, as_json)
+    if as_json:
+        print_json(rows)
+        return
+    rows = [row | {"sampler": samplers(row), "steered": _steered(row["steering"])} for row in rows]
+    shown = ["id", "label", "spec", "sampler", "strategy", "seed", "state", "samples", "best_score"]
+    _print_table(rows, [*shown, "steered", "started"])
 
 
 def list_(
@@ -63,7 +93,10 @@ def list_(
     island: Annotated[int | None, Option(help="Only this island's.")] = None,
     min_score: Annotated[float | None, Option(help="Only those with at least this fitness.")] = None,
     contains: Annotated[str | None, Option(metavar="TEXT", help="Only programs that contain this.")] = None,
-    sort: Annotated[str, Option(help="score, id, newest, length, fuel or island.")] = "score",
+    sort: Annotated[
+        str | None, Option(help="score (the default), id, newest, length, fuel or island.")
+    ] = None,
+    pareto: Annotated[str | None, Option(metavar="METRIC", help=f"Only the front of {_FRONT}")] = None,
     limit: Annotated[
         int | None, Option(min=0, help=f"Rows; 0 for all. Default: {_PAGE}; all in CSV or JSON.")
     ] = None,
@@ -74,7 +107,7 @@ def list_(
     """List a run's candidates, best first."""
     from funsearch.api import browse
 
-    most = _PAGE if limit is None and not (as_csv or as_json) else limit or None
+    most = _PAGE if limit is None and not (as_csv or as_json or pareto) else limit or None
     filters = {
         "status": status,
         "origin": origin,
@@ -82,10 +115,17 @@ def list_(
         "min_score": min_score,
         "contains": contains,
     }
-    rows = browse.list_candidates(run, db=db, sort=sort, limit=most, **filters)
+    if sort is not None:
+        filters["sort"] = sort
+    rows = browse.list_candidates(run, db=db, pareto=pareto, limit=most, **filters)
     shown = ["id", "sample", "island", "sampler", "status", "score", "length", "duplicate_of", "error"]
     if as_csv or as_json:
         _print_rows(rows, shown, as_json, as_csv)
+    elif pareto is not None:
+        columns = ("id", "sample", "sampler", "measure", "value")
+        print_table(
+            [*columns[:3], "score on train", pareto], ([row[name] for name in columns] for row in rows)
+        )
     else:
         _print_candidates(rows, shown)
     if limit is None and len(rows) == most:
@@ -120,18 +160,30 @@ def show(
     row = browse.show(id, db=db)
     if as_json:
         print_json(row)
-        return
-    if "training" in row:
+    elif "training" in row:
         _show_trained(row)
-        return
+    else:
+        texts = ["error", "feedback", "output"]
+        if prompt:
+            texts.append("prompt")
+        if reply or not row["source"]:
+            texts += ["reasoning", "reply"]
+        _show_candidate(row, texts)
+
+
+def _show_candidate(row: dict[str, Any], texts: Sequence[str]) -> None:
     fitness = f", fitness {number(row['score'])}" if row["status"] == "ok" else ""
-    fitness += " on its first instances" * bool(fitness and row["error"])
+    if row["dropped"]:
+        fitness += " on its first instances"
     say(f"Candidate {row['id']} of run {row['run']}: {row['status']}{fitness}", "bold")
     facts = ("sampler", "sample", "island", "parents", "duplicate_of", "tokens", "fuel")
     say(
         ", ".join(f"{name.replace('_', ' ')} {row[name]}" for name in facts if row[name] not in (None, [])),
         "dim",
     )
+    _print_steering(row["steering"])
+    if row["reads_clock"]:
+        say("It read the clock, so its score may depend on the machine.", "dim")
     if row["metrics"]:
         say(", ".join(f"{name} {number(value)}" for name, value in row["metrics"].items()))
     if row["source"]:
@@ -140,13 +192,6 @@ def show(
     if row["splits"]:
         say()
         print_splits({"score [95% over instances]": row["splits"]}, failed=True)
-    texts = [
-        "error",
-        "feedback",
-        "output",
-        *["prompt"] * prompt,
-        *["reasoning", "reply"] * (reply or not row["source"]),
-    ]
     for name in texts:
         if row[name]:
             say(f"\n{name.capitalize()}:", "bold")
@@ -162,6 +207,7 @@ def lineage(id: Id = None, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
         print_json(rows)
     else:
         _print_candidates(rows, ["id", "sample", "island", "sampler", "score", "length", "parents", "error"])
+        _print_steering([event for row in rows for event in row["steering"]])
 
 
 def diff(
@@ -200,12 +246,24 @@ def export(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Default: print it.")
     ] = None,
+    run: Annotated[
+        int | None, Option(help="Without an ID, choose from this run. Default: the latest.")
+    ] = None,
+    pareto: Annotated[str | None, Option(metavar="METRIC", help=f"Choose on the front of {_FRONT}")] = None,
+    within: Annotated[
+        float | None, Option(metavar="VALUE", help="Choose the best whose METRIC is no worse than this.")
+    ] = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
     """Write a policy as one Python file that needs no database."""
+    from funsearch.api import browse
     from funsearch.evaluation.export import export
 
+    if (run, pareto, within) != (None, None, None):
+        if id is not None:
+            raise UsageError("give an ID, or choose with --run, --pareto and --within, but not both")
+        id = str(browse.pick(run, pareto, within, db))
     text = export(id, db=db, output=output)
     if as_json:
         print_json({"file": output, "source": text})

@@ -67,7 +67,9 @@ def run(database: Database, id: int | None = None) -> Row:
     """One run; by default the latest."""
     row = database.row(f"{_RUNS} where r.id = coalesce(?, (select max(id) from runs))", [_id(id)])
     if row is None:
-        raise FunsearchError(f"{database.path} has no run" + ("s yet" if id is None else f" {id}"))
+        raise FunsearchError(
+            f"{database.path} has no runs yet" if id is None else f"{database.path} has no run {id}"
+        )
     return _as_run(database, decoded(row))
 
 
@@ -82,7 +84,7 @@ def candidate(database: Database, id: int) -> Row:
     row = database.row("select * from candidates where id = ?", [_id(id)])
     if row is None:
         raise FunsearchError(f"{database.path} has no candidate {id}")
-    return decoded(row)
+    return decoded(row) | {"dropped": bool(row["dropped"]), "reads_clock": bool(row["reads_clock"])}
 
 
 def candidate_or_best(database: Database, id: int | str | None) -> Row:

@@ -27,3 +27,10 @@ def pending(database: Database, run: int) -> list[Row]:
 def applied(database: Database, id: int, sample: int, candidate: int | None = None) -> None:
     """Record the sample at which an event took effect, and the candidate that a program became."""
     database.update("steering", id, {"sample": sample, "candidate": candidate})
+
+
+def precedes(event: Row, candidate: Row) -> bool:
+    """Whether an event had taken effect by the time of a candidate of its run, or is that candidate."""
+    if event["candidate"] is not None:
+        return bool(event["candidate"] <= candidate["id"])
+    return event["sample"] is not None and 0 < candidate["sample"] >= event["sample"]
