@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
-from funsearch.core.evaluation import Status
+from funsearch.core.evaluation import Evaluation, Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,16 +35,15 @@ class Candidate:
     measure: float | None = None  # the training score that is reported, which the fitness may shape
     cost: float = 0.0  # of its reply, in money
     summary: str = ""  # of what has helped so far, if its reply held one
+    dropped: bool = False  # it did so poorly that it met only the first instances, and its scores are theirs
+    scores: tuple[float, ...] = ()  # the reported score on each training instance
+    cpu_seconds: float = 0.0
+    trace: str = ""  # what it did in its worst episode, for a prompt
 
     @property
     def fitness(self) -> float | None:
         """What a search maximises. None unless the status is `ok`."""
         return self.score
-
-    @property
-    def dropped(self) -> bool:
-        """It ran, but so poorly that it met only the first few instances. Its score is over those."""
-        return self.status is Status.OK and bool(self.error)
 
 
 class Edit(StrEnum):
@@ -69,6 +68,7 @@ class Ask:
     sampler: str = ""  # which sampler should answer; empty for the run's first
     notes: str = ""  # extra text for a model's prompt
     evaluations: int = 0  # how many a simplification may take
+    prompt: str = ""  # the whole text to send, in place of the one that the sampler would write
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,8 @@ class Reply:
     completion_tokens: int = 0
     cost: float = 0.0
     seconds: float = 0.0
+    reasoning_tokens: int = 0  # a part of `completion_tokens`
+    trials: tuple[Evaluation, ...] = ()  # evaluations that the sampler made itself, which its sample pays for
 
 
 class Sampler(Protocol):

@@ -5,13 +5,13 @@ import re
 import textwrap
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
 from funsearch.code import syntax
-from funsearch.code.regions import editable
 from funsearch.code.source import children, compiled, is_bare_constant, parse, shared_tree
-from funsearch.core import Ask, Evaluation, Reply
+from funsearch.core import Ask, Evaluation, Reply, Sampler
 from funsearch.spec.model import Spec
 
 _LOOKS = 10  # cuts that may be read for each evaluation allowed: most that break a program show it unrun
@@ -19,26 +19,35 @@ _LOOKS = 10  # cuts that may be read for each evaluation allowed: most that brea
 _Cut = tuple[int, int, str]  # a span of the source, and the shorter text that takes its place
 
 
-class Simplifier:
-    """A `Sampler` that returns its parent with less code, or unchanged. Comments and layout stay.
+class Simplifier(Sampler):
+    """Returns its parent with less code, or unchanged. Comments and layout stay.
 
-    `evaluate` scores a source on `train`, and records a policy's actions. The ask's notes give the number of
-    evaluations allowed; one of them is left for scoring the result.
+    `evaluate` scores a source on `train`, and records a policy's actions. Of the ask's `evaluations`, one
+    is left for scoring the result.
     """
 
     name = origin = "simplify"
+    repeatable = True
 
     def __init__(self, spec: Spec, evaluate: Callable[[str], Awaitable[Evaluation]]) -> None:
         self._spec, self._evaluate = spec, evaluate
 
-    def prompt(self, ask: Ask) -> str:
-        return ""
-
-    def parse(self, ask: Ask, reply: Reply) -> str:
-        return reply.content
-
     async def sample(self, ask: Ask, prompt: str, seed: int) -> Reply:
-        source, left = ask.parents[-1].source, int(ask.notes) - 2
+        trials: list[Evaluation] = []
+
+        async def behaviour(source: str) -> Any:
+            result = await self._evaluate(source)
+            trials.append(replace(result, details=()))
+            actions = [each.get("actions") for each in result.details]
+            return result.ok and (result.scores, result.fitnesses, actions)
+
+        shortest = await self._shorten(
+            ask.parents[-1].source, (ask.evaluations or int(ask.notes)) - 2, behaviour
+        )
+        return Reply(shortest, trials=tuple(trials))
+
+    async def _shorten(self, source: str, left: int, behaviour: Callable[[str], Awaitable[Any]]) -> str:
+        """Try at most `left` cuts."""
         looks, before = _LOOKS * left, None
         refused: set[tuple[str, str, int]] = set()
         while True:
@@ -46,21 +55,21 @@ class Simplifier:
                 if key in refused:
                     continue
                 if left <= 0 or (looks := looks - 1) < 0:
-                    return Reply(source)
+                    return source
                 shorter = source[:start] + text + source[end:]
                 if self._may_work(source, shorter):
-                    before = before or _behaviour(await self._evaluate(source))
+                    before = before or await behaviour(source)
                     left -= 1
-                    if before and _behaviour(await self._evaluate(shorter)) == before:
+                    if before and await behaviour(shorter) == before:
                         source = shorter
                         break
                     refused.add(key)
             else:
-                return Reply(source)
+                return source
 
     def _ranked(self, source: str) -> Iterator[tuple[_Cut, tuple[str, str, int]]]:
         """Cuts inside the editable region, the largest first, each with a name that outlasts other cuts."""
-        spans = editable(self._spec, source)
+        spans = self._spec.form.editable(source)
         cuts = [cut for cut in _cuts(source) if any(low <= cut[0] and cut[1] <= high for low, high in spans)]
         for start, end, text in sorted(cuts, key=lambda cut: len(cut[2]) - (cut[1] - cut[0])):
             yield (start, end, text), (source[start:end], text, source.count(source[start:end], 0, start))
@@ -73,12 +82,7 @@ class Simplifier:
             return False
         read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         lost = _bound(shared_tree(source)) - _bound(tree)
-        return lost.isdisjoint({*read, *self._spec.functions, *self._spec.values})
-
-
-def _behaviour(result: Evaluation) -> Any:
-    actions = [each.get("actions") for each in result.details]
-    return result.ok and (result.scores, result.fitnesses, actions)
+        return lost.isdisjoint({*read, *self._spec.form.names})
 
 
 def _bound(tree: ast.Module) -> set[str]:

@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
-from funsearch.code.regions import editable
 from funsearch.code.source import parse
-from funsearch.core import Ask, Evaluation, Reply
+from funsearch.core import Ask, Evaluation, Reply, Sampler
 from funsearch.spec.model import Spec
 
 _MAX_CONSTANTS = 16  # of a program with more, each call tunes a random choice
@@ -52,13 +51,14 @@ class _Constant:
         return f"({moved!r})" if moved < 0 and self.needs_brackets else repr(moved)
 
 
-class Tuner:
-    """A `Sampler` that returns the best parent with better constants, or unchanged if it finds none.
+class Tuner(Sampler):
+    """Returns the best parent with better constants, or unchanged if it finds none.
 
     `evaluate` scores a source on the training split. One sample calls it at most 82 times.
     """
 
     name = origin = "tune"
+    repeatable = True
 
     def __init__(self, spec: Spec, evaluate: Callable[[str], Awaitable[Evaluation]]) -> None:
         self._spec, self._evaluate = spec, evaluate
@@ -66,31 +66,27 @@ class Tuner:
     def tunable(self, source: str) -> bool:
         return bool(self._editable(source))
 
-    def prompt(self, ask: Ask) -> str:
-        return ""
-
-    def parse(self, ask: Ask, reply: Reply) -> str:
-        return reply.content
-
     async def sample(self, ask: Ask, prompt: str, seed: int) -> Reply:
         source = ask.parents[-1].source
         constants = self._editable(source)
         if len(constants) > _MAX_CONSTANTS:
             constants = sorted(Random(seed).sample(constants, _MAX_CONSTANTS), key=lambda each: each.start)
-        return Reply(await self._tune(source, constants, seed) if constants else source)
+        return await self._tune(source, constants, seed) if constants else Reply(source)
 
     def _editable(self, source: str) -> list[_Constant]:
-        spans = [[len(source[:end].encode()) for end in span] for span in editable(self._spec, source)]
-        constants = _constants(source) if self._spec.is_python else []
+        spans = [[len(source[:end].encode()) for end in span] for span in self._spec.form.editable(source)]
+        constants = _constants(source) if self._spec.form.language == "python" else []
         return [each for each in constants if any(low <= each.start < high for low, high in spans)]
 
-    async def _tune(self, source: str, constants: list[_Constant], seed: int) -> str:
+    async def _tune(self, source: str, constants: list[_Constant], seed: int) -> Reply:
         costs: dict[str, float] = {}
+        trials: list[Evaluation] = []
 
         async def measure(sources: Sequence[str]) -> list[float]:
             new = [each for each in dict.fromkeys(sources) if each not in costs]
             for each, result in zip(new, await asyncio.gather(*map(self._evaluate, new)), strict=True):
                 costs[each] = math.inf if result.fitness is None else -result.fitness
+                trials.append(result)
             return [costs[each] for each in sources]
 
         # In `2 * x`, the 2 may be a weight or part of an index. If floats do as well, they are weights.
@@ -108,7 +104,7 @@ class Tuner:
                 break
             # CMA-ES uses only the order, and ranks spare it the infinite cost of a failure.
             strategy.tell(points, [float(sum(other < cost for other in results)) for cost in results])
-        return min(costs, key=costs.__getitem__)
+        return Reply(min(costs, key=costs.__getitem__), trials=tuple(trials))
 
 
 def _strategy(dimensions: int, seed: int) -> Any:

@@ -20,6 +20,7 @@ class Settings:
     unused: ClassVar[tuple[str, ...]] = ()  # those below that a strategy refuses
     ignores_names: ClassVar[bool] = False  # whether renaming a program's variables leaves it a duplicate
     mixes_samplers: ClassVar[bool] = False  # whether it shares samples among models, and with the mutator
+    is_control: ClassVar[bool] = False  # whether no sample may build on another
 
     seed: Count = 0
     samples_per_prompt: Size = 4
