@@ -1,7 +1,8 @@
-"""A long search that is killed again and again must lose nothing and count nothing twice.
+"""Long searches in one database, killed again and again, must lose nothing and count nothing twice.
 
-    python benchmarks/soak.py [--samples 20000] [--kills 50]
+    python benchmarks/soak.py [--writers 4] [--samples 5000] [--kills 15]
 
+Each writer is an `evolve` command with its own seed, and has that many samples and kills.
 The endpoint is a scripted server on loopback, not a model. Each of its replies carries a serial number;
 10% of them misbehave, and 5% of the requests meet a fault.
 """
@@ -20,6 +21,8 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -27,6 +30,7 @@ from typing import Any
 import psutil
 
 CONCURRENCY = 8
+KILLS: list[int] = []  # the seed of each command that was killed
 SPEC = """\
 @funsearch.run(fuel=100_000, cpu_seconds=0.3, memory_mb=100)
 def evaluate():
@@ -103,9 +107,13 @@ def rows(db: Path, sql: str) -> list[Any]:
         return []
 
 
-def snapshot(db: Path) -> set[Any]:
-    attempts = rows(db, "select id, sample, status, score, source from attempts")
-    return {*attempts, *rows(db, "select sample, content from replies")}
+def of_seed(seed: int) -> str:
+    return f"run in (select id from runs where json_extract(settings, '$.search.seed') = {seed})"
+
+
+def snapshot(db: Path, seed: int) -> set[Any]:
+    attempts = rows(db, f"select id, sample, status, score, source from attempts where {of_seed(seed)}")
+    return {*attempts, *rows(db, f"select sample, content from replies where {of_seed(seed)}")}
 
 
 def kill(process: "subprocess.Popen[bytes]") -> int:
@@ -126,61 +134,75 @@ def is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def soak(folder: Path, url: str, samples: int, kills: int) -> dict[str, int]:
-    """Counts of everything that must not happen."""
-    (folder / "spec.py").write_text(SPEC)
-    db, rng, seen = folder / "funsearch.db", random.Random(1), set[Any]()
+def soak(db: Path, url: str, seed: int, samples: int, kills: int) -> dict[str, int]:
+    """One writer's counts of what must not happen."""
+    rng, seen = random.Random(seed), set[Any]()
     command = [sys.executable, "-P", "-m", "funsearch", "evolve", "spec.py", "--base-url", url]
-    command += ["--samples", str(samples), "--concurrency", str(CONCURRENCY)]
+    command += ["--samples", str(samples), "--concurrency", str(CONCURRENCY), "--seed", str(seed)]
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
-    quiet: dict[str, Any] = {"cwd": folder, "env": environment, "stdout": subprocess.DEVNULL}
+    log = db.with_name(f"{seed}.log")
     survivors = lost = 0
-    for number, moment in enumerate(sorted(rng.sample(range(samples * 19 // 20), kills))):
-        process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **quiet)
-        while number % 5 and process.poll() is None:  # every fifth kill falls during start-up instead
-            if (rows(db, "select count(*) from attempts") or [(0,)])[0][0] > moment:
-                break
-            time.sleep(0.1)
-        time.sleep(rng.uniform(0, 0.1 if number % 5 else 2))
-        if process.poll() is not None:
-            raise SystemExit(f"the search ended by itself, with status {process.returncode}")
-        survivors += kill(process)
-        lost += len(seen - (seen := snapshot(db)))
-    subprocess.run(command, check=True, **quiet)
-    return {"surviving processes": survivors, "rows lost": lost + len(seen - snapshot(db))} | audit(
-        db, samples, kills
-    )
+    with log.open("wb") as output:
+        options: dict[str, Any] = {"cwd": db.parent, "env": environment, "stdout": output, "stderr": output}
+        for number, moment in enumerate(sorted(rng.sample(range(samples * 3 // 4), kills))):
+            process = subprocess.Popen(command, **options)
+            while number % 5 and process.poll() is None:  # every fifth kill falls during start-up instead
+                if len(rows(db, f"select 1 from attempts where {of_seed(seed)}")) > moment:
+                    break
+                time.sleep(0.1)
+            time.sleep(rng.uniform(0, 0.1 if number % 5 else 2))
+            if process.poll():
+                raise SystemExit(f"seed {seed} failed:\n{log.read_text()[-2000:]}")
+            if process.returncode is None:  # a short search may have finished meanwhile
+                survivors += kill(process)
+                KILLS.append(seed)
+            lost += len(seen - (seen := snapshot(db, seed)))
+        if subprocess.run(command, check=False, **options).returncode:
+            raise SystemExit(f"seed {seed} failed:\n{log.read_text()[-2000:]}")
+    return {"surviving processes": survivors, "rows lost": lost + len(seen - snapshot(db, seed))}
 
 
-def audit(db: Path, samples: int, kills: int) -> dict[str, int]:
-    stored = rows(db, "select sample, status, score, reply from candidates where sample > 0")
+def audit(db: Path, writers: int, samples: int) -> dict[str, int]:
+    stored = rows(db, "select run, sample, status, score, reply from candidates where sample > 0")
     serials = [int(re.findall(r"serial = (\d+)", reply)[0]) for *_, reply in stored]
     expected = [(behaviour(n)[1], n % 1000 if behaviour(n)[1] == "ok" else None) for n in serials]
+    wanted = {(run, sample) for run in range(1, writers + 1) for sample in range(1, samples + 1)}
     unread = Flaky.sent - len(stored)  # on the wire at a kill
-    print(f"{len(stored):,} candidates: {dict(Counter(row[1] for row in stored))}")
-    print(f"{kills} kills, {Flaky.faults:,} endpoint faults, {unread} replies in flight at a kill")
+    strangers = """select 1 from parents join attempts c on c.id = child join attempts p on p.id = parent
+        where c.run != p.run"""
+    print(f"{len(stored):,} candidates in {writers} runs: {dict(Counter(row[2] for row in stored))}")
+    print(f"{len(KILLS)} kills, {Flaky.faults:,} endpoint faults, {unread} replies in flight at a kill")
     return {
-        "samples missing or extra": len({row[0] for row in stored} ^ set(range(1, samples + 1))),
+        "samples missing or extra": len({row[:2] for row in stored} ^ wanted),
         "replies counted twice": len(serials) - len(set(serials)),
         "replies stored but not evaluated": len(rows(db, "select 1 from replies")) - len(stored),
-        "replies dropped beyond those in flight": max(0, unread - kills * CONCURRENCY),
+        "replies dropped beyond those in flight": max(0, unread - len(KILLS) * CONCURRENCY),
         "wrong statuses or scores": sum(
-            row[1:3] != right for row, right in zip(stored, expected, strict=True)
+            row[2:4] != right for row, right in zip(stored, expected, strict=True)
         ),
-        "extra runs": len(rows(db, "select 1 from runs")) - 1,
+        "parents from another run": len(rows(db, strangers)),
+        "extra runs": len(rows(db, "select 1 from runs")) - writers,
+        "unfinished runs": len(rows(db, "select 1 from runs where state != 'finished'")),
         "integrity errors": sum(row != ("ok",) for row in rows(db, "pragma integrity_check")),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=20_000)
-    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--writers", type=int, default=4)
+    parser.add_argument("--samples", type=int, default=5_000)
+    parser.add_argument("--kills", type=int, default=15)
     arguments = parser.parse_args()
     with ThreadingHTTPServer(("127.0.0.1", 0), Flaky) as server, tempfile.TemporaryDirectory() as folder:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/v1"
-        faults = soak(Path(folder), url, arguments.samples, arguments.kills)
+        url, db = f"http://127.0.0.1:{server.server_port}/v1", Path(folder, "funsearch.db")
+        db.with_name("spec.py").write_text(SPEC)
+        faults = Counter[str]()
+        with ThreadPoolExecutor(arguments.writers) as pool:
+            writer = partial(soak, db, url, samples=arguments.samples, kills=arguments.kills)
+            for counts in pool.map(writer, range(arguments.writers)):
+                faults.update(counts)
+        faults.update(audit(db, arguments.writers, arguments.samples))
         server.shutdown()
     for name, count in faults.items():
         print(f"{name}: {count}")

@@ -161,9 +161,11 @@ class Merge:
         stored = {row["first_sample"]: row["id"] for row in target.rows(sql, [new])}
         prompts = {}
         for row in source.rows("select * from prompts where run = ? order by id", [old]):
-            changes = {"run": new, "parents": [candidates[id] for id in json.loads(row["parents"])]}
-            known = stored.get(row["first_sample"])
-            prompts[row["id"]] = known or target.insert("prompts", _without_id(row) | changes)
+            parents = [candidates[id] for id in json.loads(row["parents"])]
+            columns = _without_id(row) | {"run": new, "parents": parents}
+            if known := stored.get(row["first_sample"]):  # a hint may have reworded it since
+                target.update("prompts", known, columns)
+            prompts[row["id"]] = known or target.insert("prompts", columns)
         for row in source.rows("select * from replies where run = ? order by id", [old]):
             self._insert_if_new("replies", _without_id(row) | {"run": new})
         for id in missing:
@@ -273,7 +275,7 @@ def _run_history(database: Database, run: int) -> History:
     history = set()
     for row in database.rows("select id, sample, source, status, score from attempts where run = ?", [run]):
         history.add(_digest("attempt", place[row.pop("id")], *row.values()))
-    sql = "select parents, first_sample, samples, island, kind, sampler, text from prompts where run = ?"
+    sql = "select parents, first_sample, island, kind, sampler from prompts where run = ?"
     for row in database.rows(sql, [run]):
         history.add(_digest("prompt", [place[id] for id in json.loads(row.pop("parents"))], *row.values()))
     queries = (

@@ -128,6 +128,15 @@ class RunLog:
         }
         return Prompt(self.database.insert("prompts", row), samples, basis, ask, text)
 
+    def reword(self, prompt: Prompt, first: int, ask: Ask, text: str) -> Prompt:
+        """Give a prompt's samples from `first` on, which have not been sent, other notes and text."""
+        with self.database.transaction():
+            if first == prompt.samples.start:
+                self.database.update("prompts", prompt.id, {"notes": ask.notes, "text": text})
+                return dataclasses.replace(prompt, ask=ask, text=text)
+            self.database.update("prompts", prompt.id, {"samples": first - prompt.samples.start})
+            return self.add_prompt(range(first, prompt.samples.stop), prompt.basis, ask, text)
+
     def add_reply(self, sample: int, reply: Reply) -> None:
         columns = {name: getattr(reply, name) for name in _REPLY}
         self.database.insert("replies", {"run": self.run, "sample": sample, **columns})
