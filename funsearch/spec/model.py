@@ -18,6 +18,7 @@ from funsearch.spec.kinds import PolicyTask, TaskKind
 
 Inputs = Sequence[Any]
 PRIVATE = "private."  # starts the name of a metric that is stored and reported, but never shown to a model
+NO_FOLDER = "<python {}>"  # the folder in the path of a spec that has no file
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,12 @@ class Recipe:
     text: str
     options: Mapping[str, str]
     inputs: Inputs | None = None
-    evaluator: bytes | None = None  # a callable that was given in Python, pickled; it is never stored
+    pickled: bytes | None = None  # with no file: the callable evaluator and the inputs. It is never stored.
 
     @property
     def folders(self) -> list[Path]:
         """Where the spec's modules and data lie: nowhere, if it has no file."""
-        return [] if self.evaluator else [self.path.parent]
+        return [] if is_fileless(self.path) else [self.path.parent]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +61,18 @@ class Spec:
     namespace: dict[str, Any] = field(repr=False)
     dependents: CodeType = field(repr=False)  # the top-level statements that use the evolved functions
     inputs: Inputs | None = None  # `train`, if it came from outside the spec
+    modules: tuple[str, ...] = field(
+        default=(), repr=False
+    )  # the code of those that it imports from beside it
     # Each data file that loading read, with the top-level lines that read it.
     reads: Mapping[str, set[int]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()  # what the user should be told before a search or a test
-    pickled_evaluator: bytes | None = field(default=None, repr=False)  # if the spec has no file
+    pickled: bytes | None = field(default=None, repr=False)  # see `Recipe`
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self.path, self.text, dict(self.options), self.inputs, self.pickled_evaluator)
+        inputs = None if self.pickled else self.inputs
+        return Recipe(self.path, self.text, dict(self.options), inputs, self.pickled)
 
     @property
     def function(self) -> str:
@@ -114,7 +119,8 @@ class Spec:
 
     def split(self, name: str) -> Split | Inputs:
         if name == "train" and name not in self.splits:
-            raise UsageError(f"{self.path.name} names no inputs: give some, such as 8 or 8,9 or inputs.json")
+            example = "inputs=[8, 9]" if self.pickled else "8 or 8,9 or inputs.json"
+            raise UsageError(f"{self.path.name} names no inputs: give some, such as {example}")
         if name not in self.splits:
             raise UsageError(unknown("split", name, self.splits))
         return self.splits[name]
@@ -152,21 +158,30 @@ class Spec:
         if function is not None:
             self.namespace.update({self.function: function} if callable(function) else function)
             exec(self.dependents, self.namespace)
-        evaluate = self.namespace[self.evaluator]
-        parameters = inspect.signature(evaluate).parameters.values()
-        required = sum(
-            each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-            for each in parameters
-        )
+        return call_with_input(self.namespace[self.evaluator])
 
-        def call(value: Any) -> Any:
-            if isinstance(value, Mapping) and required > 1:
-                return evaluate(**value)
-            if isinstance(value, tuple | list) and (required > 1 or (required == 0 and not value)):
-                return evaluate(*value)
-            return evaluate(value)
 
-        return call
+def call_with_input(evaluate: Callable[..., Any]) -> Callable[[Any], Any]:
+    """An evaluator as a function of one input, which is unpacked if it has several required parameters."""
+    parameters = inspect.signature(evaluate).parameters.values()
+    required = sum(
+        each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        for each in parameters
+    )
+
+    def call(value: Any) -> Any:
+        if isinstance(value, Mapping) and required > 1:
+            return evaluate(**value)
+        if isinstance(value, tuple | list) and (required > 1 or (required == 0 and not value)):
+            return evaluate(*value)
+        return evaluate(value)
+
+    return call
+
+
+def is_fileless(path: str | Path) -> bool:
+    """Whether a spec with this path, loaded or stored, was made from a function and a callable evaluator."""
+    return Path(path).parent.match(NO_FOLDER.format("*"))
 
 
 def _is_signature(node: ast.stmt) -> bool:
