@@ -160,7 +160,7 @@ class Case:
     def y(self):
         return self.x * 2
 
-DATA = [{"a", "b", "c", "d"}, np.arange(5000), random.Random(1), np.random.default_rng(1), Case(2), Colour.RED]
+DATA = [{"a", "b", "c"}, np.arange(5000), random.Random(1), np.random.default_rng(1), Case(2), Colour.RED]
 
 @functools.lru_cache(maxsize=8)
 def target():
