@@ -2,6 +2,7 @@
 
 from funsearch.api.browse import diff, lineage, list_candidates, runs, show, sql
 from funsearch.api.doctor import doctor
+from funsearch.api.merge import merge
 from funsearch.api.scaffold import init
 from funsearch.compare import compare
 from funsearch.evaluation.assess import test
@@ -21,6 +22,7 @@ __all__ = [
     "init",
     "lineage",
     "list_candidates",
+    "merge",
     "report",
     "reproduce",
     "runs",

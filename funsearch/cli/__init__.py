@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from funsearch import __version__
-from funsearch.cli import assess, browse, compare, evolve, project, report, reproduce, serve, train
+from funsearch.cli import assess, browse, compare, evolve, merge, project, report, reproduce, serve, train
+from funsearch.cli.common import Command
 from funsearch.core import FunsearchError, UsageError
 from funsearch.util.text import visible
 
@@ -37,11 +38,12 @@ for _command in (
     browse.lineage,
     browse.diff,
     browse.sql,
+    merge.merge,
     project.init,
     serve.serve,
     project.doctor,
 ):
-    app.command(_command.__name__.rstrip("_"))(_command)
+    app.command(_command.__name__.rstrip("_"), cls=Command)(_command)
 
 
 def _print_version(wanted: bool) -> None:

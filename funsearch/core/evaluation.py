@@ -117,6 +117,8 @@ class Evaluation:
     evaluations: float = 1  # how many it took to get here; a part of `train` counts as its share
     dropped: bool = False  # it ran, but so poorly that it met only the first few instances
     reads_clock: bool = False  # the program looked at the time, so its result may not repeat
+    data_files: tuple[str, ...] = ()  # the paths of those that the evaluator or the environment read
+    trace: str = ""  # what a policy did, in words for a model; on request
 
     @property
     def ok(self) -> bool:

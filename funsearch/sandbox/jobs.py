@@ -1,12 +1,11 @@
 """What the coordinator asks of a worker."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from funsearch.core import Split
 from funsearch.sandbox.kernel import Layers
-from funsearch.spec.model import ForeignTask, Inputs, Spec
+from funsearch.spec.kinds import ForeignTask
+from funsearch.spec.model import Inputs, Recipe, Spec
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,9 @@ class Target:
     detailed: bool = False
     record: bool = False  # keep the actions
     memory: bool = False  # measure working memory
+    trace: bool = False  # say in the result what a policy did
+    alone: bool = False  # define nothing of the spec's for the program, as in an exported file
+    hash_seed: int = 0  # the program's PYTHONHASHSEED
 
     def instances(self, spec: Spec) -> Split | Inputs:
         if self.inputs is not None:
@@ -46,9 +48,6 @@ class Job:
 class Briefing:
     """All that a worker needs to load the spec as it was when the command began."""
 
-    path: Path
-    text: str
-    options: Mapping[str, str]
-    train: Inputs | None
+    recipe: Recipe
     layers: Layers
-    task: ForeignTask | None = None  # for another tool's task, whose `text` is its seed
+    task: ForeignTask | None = None  # for another tool's task, whose recipe's `text` is its seed

@@ -23,6 +23,7 @@ from funsearch.sandbox.stateless import is_constant, keeps_no_state
 from funsearch.sandbox.static import compile_candidate
 from funsearch.spec.loader import describe_error
 from funsearch.spec.model import Inputs, Spec
+from funsearch.util import reads
 
 _STUCK_SECONDS = 600  # an environment may have to be compiled or started before its first step
 
@@ -46,6 +47,7 @@ class Judge:
             Setup(spec.path, spec.functions, spec.values, spec.prelude, imports, self.limits, layers, numpy)
         )
         self._batches: Any = None
+        self._data_files: set[str] = set()
 
     def evaluate(self, job: Job) -> Evaluation:
         started = _cpu_seconds()
@@ -86,7 +88,7 @@ class Judge:
         shared = None
         if shared_inputs is not None:
             try:
-                shared = pickle.dumps((self.spec.text, dict(self.spec.options), list(shared_inputs)))
+                shared = pickle.dumps((self.spec.recipe, list(shared_inputs)))
             except (pickle.PicklingError, TypeError, AttributeError) as error:
                 raise FunsearchError(
                     f"{self.spec.path}: its inputs cannot be sent to the sandbox: {error}"
@@ -107,7 +109,12 @@ class Judge:
         """Run the spec's code. Whatever goes wrong in it with this candidate is the candidate's status."""
         try:
             self._heartbeat()
-            return _with_report(run(), guest)
+            with reads.recording() as read:
+                result = run()
+            self._data_files.update(read)  # a loader with a cache reads only once
+            return _with_report(
+                dataclasses.replace(result, data_files=tuple(sorted(self._data_files))), guest
+            )
         except FunsearchError:
             raise
         except (Exception, SystemExit) as error:
@@ -119,6 +126,7 @@ class Judge:
 
     def _episodes(self, guest: GuestProcess, job: Job, split: Split) -> Evaluation:
         from funsearch.envs.rollout import Batches, rollout
+        from funsearch.envs.traces import Tracer
         from funsearch.sandbox.policies import PlanProgram, StepProgram
 
         self._batches = self._batches or Batches()
@@ -127,10 +135,16 @@ class Judge:
         # Episodes in lock step would share their dice, and their memory could not be told apart.
         alone = not plans and (random or target.memory)
         policy = (PlanProgram if plans else StepProgram)(guest, random)
+        tracer = Tracer() if target.trace else None
         episodes = rollout(
-            split, policy, record=target.record, batch=1 if alone else 256, batches=self._batches
+            split,
+            policy,
+            record=target.record,
+            batch=1 if alone else 256,
+            batches=self._batches,
+            tracer=tracer,
         )
-        return score_episodes(self.spec, episodes, detailed=_detailed(target))
+        return score_episodes(self.spec, episodes, detailed=_detailed(target), tracer=tracer)
 
     def _may_roll_dice(self, source: str) -> bool:
         return any(word in source or word in self.spec.prelude for word in ("random", "rvs", "NormalDist"))

@@ -10,15 +10,17 @@ import subprocess
 from dataclasses import replace
 from typing import Any, Self
 
-from funsearch.core import KEY_VARIABLES, Evaluation, FunsearchError, Status, UsageError
+from funsearch.core import Evaluation, FunsearchError, Status, UsageError
 from funsearch.sandbox import codec
 from funsearch.sandbox.foreign import SHARED_BECAUSE
 from funsearch.sandbox.jobs import Briefing, Job, Target
 from funsearch.sandbox.judge import unpack
 from funsearch.sandbox.kernel import Layers
 from funsearch.sandbox.limits import CHANGES_ARGUMENTS
-from funsearch.sandbox.process import REPEATABLE, command
+from funsearch.sandbox.process import REPEATABLE
 from funsearch.spec.model import Spec
+from funsearch.util.child import command
+from funsearch.util.secrets import environment_without_secrets
 
 _TRIES = 3
 
@@ -40,12 +42,11 @@ class _Worker:
 
     async def _start(self) -> None:
         ours, theirs = socket.socketpair()
-        keys = {os.environ.get(name) for name in KEY_VARIABLES} - {""}
         with theirs:
             self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
             self._process = subprocess.Popen(
                 command("funsearch.sandbox.worker", theirs.fileno(), os.getpid()),
-                env={name: value for name, value in os.environ.items() if value not in keys} | REPEATABLE,
+                env=environment_without_secrets() | REPEATABLE,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -78,9 +79,7 @@ class Sandbox:
         # Why the evaluator runs in the candidate's process, if it does.
         self.shared_because: str | None = SHARED_BECAUSE if spec.task else None
         self.evaluator_seconds: float | None = None  # see `Job`
-        self._briefing = Briefing(
-            spec.path, spec.text, dict(spec.options), spec.inputs, self.layers, spec.task
-        )
+        self._briefing = Briefing(spec.recipe, self.layers, spec.task)
         self._lost = False  # a worker has died, perhaps of an evaluator that ran inside it
         self._workers = [_Worker() for _ in range(workers or default_workers())]
         self._idle = list(self._workers)  # the latest used goes first, so that no more start than are needed

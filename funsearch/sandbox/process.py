@@ -2,17 +2,14 @@
 
 import builtins
 import contextlib
-import json
 import os
 import pickle
 import select
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NoReturn
 
 import psutil
@@ -21,6 +18,7 @@ from funsearch.core import CandidateFailure, FunsearchError, Status
 from funsearch.sandbox import codec
 from funsearch.sandbox.limits import FAILURES, KEPT_TEXT, WALL_PER_CPU, Limits
 from funsearch.sandbox.server import NEWS, NOT_CONFINED, Setup
+from funsearch.util.child import command as command
 
 DIED = "the program's process ended without a result"
 # Each worker has one core, and small matrices gain nothing from more threads. The last is JAX's.
@@ -29,16 +27,6 @@ REPEATABLE = {"PYTHONHASHSEED": "0", **ONE_THREAD}
 
 _POLL_SECONDS = 0.1
 _BLOCKED_POLLS = 20  # a candidate has nothing to wait for
-
-
-def command(module: str, *arguments: int) -> list[str]:
-    """Runs `module.main` in a new interpreter that finds the same packages as this one."""
-    home = str(Path(__file__).parents[2])  # first, since a spec's folder may hold a funsearch.py of its own
-    start = (
-        "import json, sys; sys.path[:] = json.loads(sys.argv.pop()); import funsearch; del sys.path[0];"
-        f" import {module} as m; m.main{arguments}"
-    )
-    return [sys.executable, "-P", "-c", start, json.dumps([home, *map(str, sys.path)])]
 
 
 def start_server(

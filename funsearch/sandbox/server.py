@@ -126,10 +126,10 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
 
 
 def _load_evaluator(path: Path, shared: bytes) -> tuple[dict[str, Any], Any]:
-    from funsearch.spec.loader import load_spec
+    from funsearch.spec.loader import load_recipe
 
-    text, options, inputs = pickle.loads(shared)
-    spec = load_spec(path, options=options, text=text)
+    recipe, inputs = pickle.loads(shared)
+    spec = load_recipe(recipe)
 
     def judge(defined: dict[str, Any]) -> Callable[[int], Any]:
         return lambda position: spec.judge(defined)(inputs[position])
@@ -148,4 +148,4 @@ def _libraries(imports: frozenset[str]) -> Iterator[str]:
 
 def _neighbours(spec: Path) -> Iterator[str]:
     """An evaluator may read the data beside its spec."""
-    return (str(path) for path in spec.parent.iterdir() if not is_withheld(path.name))
+    return (str(path) for path in spec.parent.glob("*") if not is_withheld(path.name))

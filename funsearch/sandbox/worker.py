@@ -15,17 +15,16 @@ from funsearch.sandbox.jobs import Briefing, Job
 from funsearch.sandbox.judge import Judge, pack
 from funsearch.sandbox.kernel import die_with_parent
 from funsearch.sandbox.namespace import remove_entropy
-from funsearch.spec.loader import load_spec
+from funsearch.spec.loader import load_recipe
 
 
 def _judge(briefing: Briefing) -> Callable[[Job], Evaluation]:
     if briefing.task:
         from funsearch.sandbox.foreign.judge import TaskJudge
 
-        return TaskJudge(briefing.task, briefing.text, briefing.layers).evaluate
+        return TaskJudge(briefing.task, briefing.recipe.text, briefing.layers).evaluate
     remove_entropy()  # before the spec runs: every worker must draw the same top-level data
-    spec = load_spec(briefing.path, briefing.train, options=briefing.options, text=briefing.text)
-    return Judge(spec, briefing.layers).evaluate
+    return Judge(load_recipe(briefing.recipe), briefing.layers).evaluate
 
 
 def main(fd: int, parent: int) -> None:

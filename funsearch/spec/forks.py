@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from funsearch.core import UsageError, unknown
-from funsearch.spec.decorators import Declarations, Reduction, RunOptions
+from funsearch.spec.decorators import Declarations, RunOptions
 
 _LIMITS = ("cpu_seconds", "fuel", "memory_mb")
 _OPTIONS = (*_LIMITS, "imports", "isolation", "reduce", "prompt", "path")
@@ -16,7 +16,6 @@ _OPTIONS = (*_LIMITS, "imports", "isolation", "reduce", "prompt", "path")
 
 @dataclass(frozen=True)
 class ForkOptions:
-    reduce: Reduction | None
     run: RunOptions  # the spec's, as the options change them
     prompt: Path | None  # a file whose preface and seed stand in for the spec's
 
@@ -41,7 +40,7 @@ def read_options(spec: Path, declared: Declarations) -> ForkOptions:
             raise UsageError(f"there is no folder {folder} to import from")
     paired = spec.with_name(f"{spec.stem}_prompt_spec.py")
     prompt = _beside(spec, given["prompt"]) if "prompt" in given else paired if paired.is_file() else None
-    return ForkOptions(cast(Reduction | None, given.get("reduce")), _overridden(declared.run, given), prompt)
+    return ForkOptions(_overridden(declared.run, given), prompt)
 
 
 def _overridden(run: RunOptions, given: Mapping[str, str]) -> RunOptions:

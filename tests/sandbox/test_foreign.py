@@ -183,7 +183,7 @@ def test_the_timeout_and_the_fitness_rule(tmp_path):
         )
     assert (result.score, result.feedback) == (-1.5, "name: x")
     assert result.metrics == {"a": 1, "b": -4, "size": 50, "flag": 1, "deep.c": 2}
-    with judging(dataclasses.replace(spec, task=dataclasses.replace(spec.task, seconds=0.2))) as evaluate:
+    with judging(dataclasses.replace(spec, kind=dataclasses.replace(spec.kind, seconds=0.2))) as evaluate:
         assert evaluate("import time; time.sleep(60)").error == "the evaluation took more than 0.2 s"
 
 
