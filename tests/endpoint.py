@@ -4,7 +4,8 @@
         ...  # server.url, server.requests
 
 `replies` is a list, whose last item repeats, or a function from a `Request` to one item. An item is
-a reply's text, an `Answer` (text with more control), a `Response` (any bytes), `STALL`, `TRICKLE` or `DROP`.
+a reply's text, an `Answer` (text with more control), a `Response` (any bytes), a `Stream` (any events),
+`STALL`, `TRICKLE` or `DROP`. Text is streamed on request, unless the server has `streams=False`.
 """
 
 import contextlib
@@ -49,6 +50,23 @@ class Response:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Stream:
+    """Each part is an event's JSON, bytes to send as they are, seconds to wait, `STALL` or `DROP`."""
+
+    parts: object  # any iterable
+
+
+DONE = b"data: [DONE]\n\n"
+KEEP_ALIVE = b": still working\n\n"
+
+
+def delta(content=None, finish_reason=None, **fields):
+    return {
+        "choices": [{"index": 0, "delta": {"content": content, **fields}, "finish_reason": finish_reason}]
+    }
+
+
 def error(status, message="scripted fault", *, retry_after=None, **fields):
     headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
     return Response({"error": {"message": message, **fields}}, status, headers)
@@ -62,17 +80,39 @@ HTML = Response("<html><body>Please sign in</body></html>", headers={"Content-Ty
 BROKEN_JSON = Response('{"choices": [{"message": {"cont')
 
 
+def _usage(request, answer):
+    counted = {
+        "prompt_tokens": len(request.prompt) // 3,
+        "completion_tokens": len(answer.content or "") // 3 + 1,
+    }
+    return counted if answer.usage is None else answer.usage
+
+
 def _completion(request, answer):
     choice = {"index": 0, "finish_reason": answer.finish_reason}
     if "prompt" in request.body:
         choice["text"] = answer.content
     else:
         choice["message"] = {"role": "assistant", "content": answer.content, "reasoning": answer.reasoning}
-    counted = {
-        "prompt_tokens": len(request.prompt) // 3,
-        "completion_tokens": len(answer.content or "") // 3 + 1,
-    }
-    return Response({"choices": [choice], "usage": counted if answer.usage is None else answer.usage})
+    return Response({"choices": [choice], "usage": _usage(request, answer)})
+
+
+def _streamed(request, answer):
+    text = answer.content or ""
+    halves = text[: len(text) // 2], text[len(text) // 2 :]
+    if "prompt" in request.body:
+        parts = [{"choices": [{"text": half, "finish_reason": None}]} for half in halves]
+        parts.append({"choices": [{"text": "", "finish_reason": answer.finish_reason}]})
+    else:
+        parts = [delta(role="assistant", reasoning=answer.reasoning), *map(delta, halves)]
+        parts.append(delta(finish_reason=answer.finish_reason))
+    if request.body.get("stream_options", {}).get("include_usage"):
+        parts.append({"choices": [], "usage": _usage(request, answer)})
+    return Stream([b"".join(map(_event, parts)) + DONE])
+
+
+def _event(part):
+    return part if isinstance(part, bytes) else f"data: {json.dumps(part)}\n\n".encode()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -105,7 +145,12 @@ class _Handler(BaseHTTPRequestHandler):
             log.append(request)
         item = script(request) if self.path.partition("?")[0] in paths else error(404, "no such path")
         if isinstance(item, str | Answer):
-            item = _completion(request, Answer(item) if isinstance(item, str) else item)
+            form = _streamed if body.get("stream") and self.server.streams else _completion
+            item = form(request, Answer(item) if isinstance(item, str) else item)
+        if isinstance(item, Stream):
+            item = self._stream(item)
+            if item is None:
+                return
         if isinstance(item, Response):
             self._send(item)
             return
@@ -116,6 +161,21 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(b" ")
         elif item is STALL:
             self.server.closing.wait()
+
+    def _stream(self, stream):
+        """Returns the `STALL` or `DROP` that cut it short, if any."""
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for part in stream.parts:
+            if part is STALL or part is DROP:
+                return part
+            if not isinstance(part, int | float):
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(_event(part)), _event(part)))
+            elif self.server.closing.wait(part):
+                return DROP
+        self.wfile.write(b"0\r\n\r\n")
 
     def _send(self, response):
         body = response.body if isinstance(response.body, str | bytes) else json.dumps(response.body)
@@ -136,9 +196,10 @@ class Endpoint(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, replies, models=(MODEL,), port=0):
+    def __init__(self, replies, models=(MODEL,), port=0, streams=True):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.streams = streams
         self.requests, self.checks, self.connections = [], [], set()
         self.lock, self.closing = threading.Lock(), threading.Event()
         self.replies = replies if callable(replies) else lambda r: replies[min(r.number, len(replies) - 1)]

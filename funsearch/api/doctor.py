@@ -31,7 +31,7 @@ _OPTIONAL = {
     "clusters": ("ray", 'pip install ".[ray]"'),
     "vLLM": ("vllm", 'pip install ".[vllm]"; needs a GPU'),
     "Ollama": ("ollama", "see ollama.com"),
-    "llama.cpp": ("llama-server", "see github.com/ggml-org/llama.cpp"),
+    "llama.cpp": ("llama-server", "a release from github.com/ggml-org/llama.cpp, which uses AVX"),
 }
 
 

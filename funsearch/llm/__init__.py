@@ -1,1 +1,1 @@
-"""Reaching a language model: the endpoint, its client, its faults, and local servers."""
+"""Reaching a language model: at an endpoint, through a command, or on a server that we start."""

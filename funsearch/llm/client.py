@@ -1,20 +1,21 @@
 """Requests to an endpoint and its replicas.
 
-After a passing fault a request moves to another replica. If none is up, all pause and then try again.
+After a passing fault a request moves to another replica. If none is up, all pause and then try again,
+with fewer at once if the fault may have come from too many.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from funsearch.core import CandidateFailure, FunsearchError, Notify, Status
 from funsearch.llm.connection import CONNECT_SECONDS, Connection
 from funsearch.llm.endpoint import Credentials, Endpoint
-from funsearch.llm.faults import Fault, Kind
-
-T = TypeVar("T")
+from funsearch.llm.faults import Fault, Kind, Stall, Unreachable
+from funsearch.llm.protocol import OnTokens
+from funsearch.llm.responses import Reader
+from funsearch.llm.throttle import Throttle
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 30.0
 _CHECK_SECONDS = 8.0  # for one answer to the opening check
@@ -23,40 +24,52 @@ _SECONDS_BETWEEN_NOTICES = 60.0
 
 
 class Client:
-    def __init__(self, endpoint: Endpoint, notify: Notify) -> None:
+    def __init__(self, endpoint: Endpoint, notify: Notify, on_tokens: OnTokens) -> None:
         self.credentials = Credentials(endpoint)
-        self.replies = 0
+        self.list_fault: Fault | None = None  # why there was no list of models
+        self._replies = 0
         self._endpoint, self._notify = endpoint, notify
-        self._connections = [Connection(url, self.credentials) for url in endpoint.addresses]
+        self._connections = [Connection(url, self.credentials, on_tokens) for url in endpoint.addresses]
+        self._throttle = Throttle()
         self._outage_since: float | None = None
         self._pause = 0.0
-        self._paused_at = self._resume_at = -math.inf
+        self._paused_at = -math.inf
         self._noticed_at: dict[str, float] = {}
 
     async def close(self) -> None:
         for connection in self._connections:
             await connection.close()
 
+    @property
+    def has_answered(self) -> bool:
+        """Whether any prompt has had a reply, or the start of one."""
+        return bool(self._replies) or any(each.has_written for each in self._connections)
+
     async def list_models(self) -> list[dict[str, Any]]:
-        """What every replica that answers serves; empty if there is no such list."""
+        """What every replica that answers serves. If none does, the `Fault` of one that could be reached."""
         while True:
-            sent = await self._turn()
+            await self._throttle.enter()
+            self._throttle.leave()
+            sent = time.monotonic()
             answers = await asyncio.gather(*map(_models, self._connections))
             faults = [each for each in answers if isinstance(each, Fault)]
-            if lasting := [fault for fault in faults if fault.kind is not Kind.PASSING]:
-                raise lasting[0]
             if len(faults) < len(answers):
                 break
+            for fault in faults:
+                can_do_without = self._endpoint.model and not isinstance(fault, Unreachable)
+                if can_do_without or isinstance(fault, Stall) or fault.kind is not Kind.PASSING:
+                    self._outage_since, self._pause, self.list_fault = None, 0.0, fault
+                    raise fault
             busy = any(fault.status in (429, 503) for fault in faults)
-            stalled = time.monotonic() - sent >= CONNECT_SECONDS
-            self._back_off(faults[0], sent, math.inf if busy else 0.0 if stalled else _CHECK_PATIENCE)
+            silent = time.monotonic() - sent >= CONNECT_SECONDS
+            self._back_off(faults[0], sent, math.inf if busy else 0.0 if silent else _CHECK_PATIENCE)
         self._outage_since, self._pause = None, 0.0
         lists = {}
         for connection, answer in zip(self._connections, answers, strict=True):
-            if isinstance(answer, Fault):
-                self._set_aside(connection, answer, sent)
-            else:
+            if not isinstance(answer, Fault):
                 lists[connection.url] = answer
+            elif answer.kind is Kind.PASSING:
+                self._set_aside(connection, answer, sent)
         return self._common(lists)
 
     def _common(self, lists: dict[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
@@ -70,40 +83,62 @@ class Client:
             raise FunsearchError(f"replicas must serve the same model, but {self.credentials.quote(served)}")
         return [entry for entry in lists[next(iter(names))] if entry["id"] in shared]
 
-    async def post(self, path: str, body: dict[str, Any], read: Callable[[Any, float], T]) -> T:
-        """Try until `read`, given the JSON and the seconds taken, accepts it. Other faults are raised."""
+    async def post(self, path: str, body: dict[str, Any]) -> tuple[Reader, float]:
+        """A reply and the seconds that it took. Passing faults are retried, and any other is raised."""
         failing_since = math.inf
         while True:
-            sent = await self._turn()
+            await self._throttle.enter()
+            sent = time.monotonic()
             connection = min(
                 [each for each in self._connections if each.usable] or self._connections,
                 key=lambda each: (each.in_flight, each.requests),
             )
             try:
-                document = await connection.send(path, body, self._endpoint.request_timeout)
-                result = read(document, time.monotonic() - sent)
+                try:
+                    reply = await connection.post(path, body, self._endpoint.request_timeout)
+                finally:
+                    self._throttle.leave()
             except Fault as fault:
-                fault.url = connection.url
-                # A gateway's own 404 or 403 page, from an endpoint that has worked, is a restart behind it.
-                gateway = self.replies and not fault.details and fault.status != 401
-                if fault.kind is not Kind.PASSING and not (
-                    gateway and fault.kind in (Kind.MISSING, Kind.KEY)
-                ):
-                    raise
-                if any(not each.down for each in self._connections if each is not connection):
-                    self._set_aside(connection, fault, sent)
-                else:
-                    connection.failed(sent, fault.retry_after)
-                    self._back_off(fault, sent)
-                failing_since = min(failing_since, time.monotonic())
-                if fault.status != 429 and time.monotonic() - failing_since > 2 * self._endpoint.patience + 1:
-                    cause = f"the endpoint answers other prompts but not this one: {self.says(fault)}"
-                    raise CandidateFailure(Status.UNPARSED, cause) from None
-                continue
-            connection.answered()
-            self.replies += 1
-            self._outage_since, self._pause = None, 0.0
-            return result
+                self._recover(connection, fault, sent)
+                if not fault.rate_limited:
+                    failing_since = min(failing_since, time.monotonic())
+                    if time.monotonic() - failing_since > 2 * self._endpoint.patience + 1:
+                        cause = f"the endpoint answers other prompts but not this one: {self.says(fault)}"
+                        raise CandidateFailure(Status.UNPARSED, cause) from None
+            else:
+                self._answered(connection)
+                return reply, time.monotonic() - sent
+
+    def _answered(self, connection: Connection) -> None:
+        connection.answered()
+        self._throttle.answered()
+        self._replies += 1
+        self._outage_since, self._pause = None, 0.0
+        if not all(each.takes_one_at_a_time for each in self._connections):
+            self._throttle.ceiling = math.inf
+        elif self._throttle.ceiling == math.inf:
+            # The second keeps the server busy, and would show if it began to take more.
+            self._throttle.ceiling = 2 * len(self._connections)
+            self._notify("The endpoint writes one reply at a time. Keeping only one more in its queue.")
+
+    def _recover(self, connection: Connection, fault: Fault, sent: float) -> None:
+        """Prepare for another try after a passing fault. Any other is raised."""
+        fault.url = connection.url
+        # A gateway's own 404 or 403 page, from an endpoint that has worked, is a restart behind it.
+        gateway = self._replies and not fault.details and fault.status != 401
+        if fault.kind is not Kind.PASSING and not (gateway and fault.kind in (Kind.MISSING, Kind.KEY)):
+            raise fault
+        if any(not each.down for each in self._connections if each is not connection):
+            self._set_aside(connection, fault, sent)
+            return
+        connection.failed(sent, fault.retry_after)
+        if fault.crowding:
+            self._throttle.crowded(fault.rate_limited)
+        # A web page both for the list and for a prompt is some other site, and not an outage.
+        pages = [
+            each for each in (self.list_fault, fault) if each and each.status == 200 and not each.details
+        ]
+        self._back_off(fault, sent, _CHECK_PATIENCE if len(pages) == 2 and not self._replies else math.inf)
 
     def says(self, fault: Fault) -> str:
         return self.credentials.quote(str(fault))
@@ -119,13 +154,9 @@ class Client:
                 "Add credit and run the command again.",
             ),
             Kind.MISSING: ("has no such path or model", "Check --model, and the URL: most end in /v1."),
+            Kind.PASSING: ("gave no usable answer", ""),
         }.get(fault.kind, ("refused the request", ""))
         return FunsearchError(f"the endpoint {url} {problem} ({self.says(fault)}). {advice}".rstrip())
-
-    async def _turn(self) -> float:
-        while (wait := self._resume_at - time.monotonic()) > 0:
-            await asyncio.sleep(wait)
-        return time.monotonic()
 
     def _set_aside(self, connection: Connection, fault: Fault, sent: float) -> None:
         connection.failed(sent, fault.retry_after)
@@ -153,14 +184,15 @@ class Client:
             raise FunsearchError(f"the endpoint {url} asks for {wait} ({self.says(fault)})") from None
         if sent >= self._paused_at:  # requests that were in flight together count as one failure
             self._pause, self._paused_at = min(_LONGEST_PAUSE, max(_FIRST_PAUSE, 2 * self._pause)), now
-        self._resume_at = max(self._resume_at, now + max(fault.retry_after, min(self._pause, left)))
+        self._throttle.pause(max(fault.retry_after, min(self._pause, left)))
         if patience == self._endpoint.patience:
-            self._notice("", f"The endpoint failed ({self.says(fault)}). Retrying for up to {left:.0f} s.")
+            retrying = f"Retrying for up to {left:.0f} s" + ", with fewer requests at once" * fault.crowding
+            self._notice("", f"The endpoint failed ({self.says(fault)}). {retrying}.")
 
 
 async def _models(connection: Connection) -> list[dict[str, Any]] | Fault:
     try:
-        document = await connection.send("/models", None, _CHECK_SECONDS)
+        document = await connection.get("/models", _CHECK_SECONDS)
     except Fault as fault:
         fault.url = connection.url
         return fault

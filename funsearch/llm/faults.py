@@ -9,13 +9,41 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
 
-_CREDIT = re.compile(r"insufficient[_ ](?:quota|credit|balance|funds)|credit[_ ]balance|billing_hard_limit")
-_KEY = re.compile(r"(?:invalid|incorrect)[_ ]api[_ ]key|api key not valid|authentication_error")
-_OVERFLOW = re.compile(
-    r"context[_ ](?:length|size|window)|maximum model length|max_model_len|(?:prompt|input) is too long"
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
+
+
+_CREDIT = _any_of(
+    r"insufficient[_ ](?:account )?(?:quota|credit|balance|funds)",
+    r"credit[_ ]balance|billing_hard_limit|arrearage",
 )
-_FILTERED = re.compile(r"content[_ ](?:filter|policy|management)|moderation|flagged")
-_UNSUPPORTED = re.compile(r"(?:unsupported|unrecognized|unknown)[_ ](?:param|field|value|request argument)")
+_RATE = _any_of(
+    r"#token-limit|rate[-_ ]?limit(?!_?error)|throttl|allocated quota exceeded, please increase",
+    r"per[-_ ]?(?:minute|min\b|second)|\b[tr]pm\b|(?:try again|retry) (?:in|after)",
+)
+_KEY = _any_of(r"(?:invalid|incorrect)[_ ]api[_ ]key|api key not valid|authentication_error")
+_SHARED_CONTEXT = _any_of(r"context size has been exceeded|(?:space|slot) in the kv cache|kv cache is full")
+_OVERFLOW = _any_of(
+    r"context[_ ](?:length|size|window|limit)|max_model_len|max_new_tokens` must be",
+    r"max(?:imum)? (?:allowed )?(?:model|prompt|input|sequence) (?:length|tokens)|maximum allowed length",
+    r"(?:prompt|input|message|request)s?[_ ](?:is |are )?too[_ ](?:long|large)",
+    r"(?:prompt|input) (?:length|token count|tokens? exceeds?|exceeds)",
+    r"too many (?:input |prompt )?tokens|model token limit|reduce the length|above_max_length",
+)
+_CUT_OFF = _any_of(r"could not finish the message|(?:output|max_tokens|token) limit (?:was|has been) reached")
+_FILTERED = _any_of(
+    r"content[_ ]?(?:filter|policy|management|exists risk)|(?:usage|responsibleai) ?policy",
+    r"moderation|flagged|guardrail|data_?inspection|considered high risk|safety (?:system|filter|reason)",
+    r"(?:inappropriate|sensitive|unsafe|prohibited|harmful)[_ ]content",
+)
+_UNSUPPORTED = _any_of(
+    r"(?:unsupported|unrecognized|unknown)[_ ](?:param|field|value|request argument)",
+    r"stream\w*\W+(?:\w+ ){0,3}(?:not supported|unsupported|not implemented)|not support stream",
+)
+_RETRY_DELAY = re.compile(r'"retrydelay": "(\d{1,6}(?:\.\d+)?)s"')  # Gemini's, in place of a header
+_OTHER_NAMES = {"streaming": "stream", "include_usage": "stream_options"}
+_BUSY = (408, 429, 503, 504, 524, 529)
 _CONTEXT_SIZE = re.compile(r"(?:context (?:length|size|window)|model length|n_ctx)[ \"':(a-z]{1,14}(\d{3,8})")
 _PROMPT_SIZE = re.compile(
     r"(\d{1,8}) (?:in the messages|in your prompt|input tokens|of text input)|n_prompt_tokens\W+(\d{1,8})"
@@ -27,6 +55,7 @@ class Kind(Enum):
     KEY = auto()
     CREDIT = auto()
     OVERFLOW = auto()
+    CUT_OFF = auto()  # the output limit was reached before any answer
     FILTERED = auto()  # this prompt is refused, though others may not be
     MISSING = auto()  # no such path or model
     REFUSED = auto()
@@ -38,28 +67,54 @@ class Fault(Exception):
     url = ""  # the replica that it came from
 
     def __init__(
-        self, message: str, status: int = 0, details: str = "", retry_after: float = 0.0, parameter: str = ""
+        self,
+        message: str,
+        status: int = 0,
+        details: str = "",
+        retry_after: float = 0.0,
+        parameter: str = "",
+        crowding: bool = False,
     ) -> None:
         super().__init__(message)
-        self.status, self.retry_after, self.parameter = status, retry_after, parameter
+        self.status, self.parameter = status, parameter
         self.details = details[:5000].lower()
+        delay = _RETRY_DELAY.search(self.details)
+        self.retry_after = retry_after or (float(delay[1]) if delay else 0.0)
+        self.rate_limited = status == 429 or (status == 200 and bool(_RATE.search(self.details)))
+        # Whether fewer requests at once might have avoided it.
+        self.crowding = crowding or self.rate_limited or status in _BUSY or self._says(_SHARED_CONTEXT)
+
+    def _says(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(self.details))
 
     @property
     def kind(self) -> Kind:
         status = self.status
-        if status == 402 or _CREDIT.search(self.details):
+        # Alibaba words its limit of tokens a minute as OpenAI words an empty account.
+        will_lift = self.rate_limited and (self.retry_after or self._says(_RATE))
+        if status == 402 or (self._says(_CREDIT) and not will_lift):
             return Kind.CREDIT
-        if status == 413 or (status != 429 and _OVERFLOW.search(self.details)):
+        if self.rate_limited or self._says(_SHARED_CONTEXT):
+            return Kind.PASSING
+        if status in (200, 400) and self._says(_CUT_OFF):
+            return Kind.CUT_OFF
+        if status == 413 or self._says(_OVERFLOW):
             return Kind.OVERFLOW
-        if status in (200, 400, 403) and _FILTERED.search(self.details):
+        if status == 451 or (status in (200, 400, 403, 421, 422) and self._says(_FILTERED)):
             return Kind.FILTERED
-        if status in (401, 403, 407) or _KEY.search(self.details):
+        if status in (200, 500, 501) and self._says(_UNSUPPORTED):
+            return Kind.REFUSED
+        if status in (401, 403, 407) or self._says(_KEY):
             return Kind.KEY
         if status in (404, 405, 410, 501) or 300 <= status < 400:
             return Kind.MISSING
         if 400 <= status < 500 and status not in (408, 409, 423, 424, 425, 429, 499):
             return Kind.REFUSED
-        return Kind.REFUSED if status in (200, 500) and _UNSUPPORTED.search(self.details) else Kind.PASSING
+        return Kind.PASSING
+
+    @property
+    def lacks_permission(self) -> bool:
+        return "scope" in self.details or "permission" in self.details
 
     @property
     def context_size(self) -> int | None:
@@ -73,9 +128,19 @@ class Fault(Exception):
 
     def blamed(self, parameters: Iterable[str]) -> str | None:
         """Which of these parameters it names first."""
-        pattern = rf"\b(?:{'|'.join(parameters)})\b"
+        names = {name.lower(): name for name in parameters}
+        names |= {other: name for other, name in _OTHER_NAMES.items() if name in names}
+        pattern = rf"\b(?:{'|'.join(map(re.escape, names))})\b"
         found = re.search(pattern, self.parameter) or re.search(pattern, self.details)
-        return found[0] if found and found[0] else None
+        return names.get(found[0]) if found else None
+
+
+class Stall(Fault):
+    """The server was silent for too long."""
+
+
+class Unreachable(Fault):
+    """No connection could be made, or it broke."""
 
 
 def decode(body: bytes) -> Any:

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import psutil
@@ -15,10 +15,11 @@ from funsearch.core import FunsearchError, UsageError, unknown
 
 _QWEN = "Qwen/Qwen3-Coder-30B-A3B-Instruct"
 _PROGRAMS = {"vllm": "vllm", "ollama": "ollama", "llama.cpp": "llama-server"}
+_FAST_LLAMA_CPP = "take a release from github.com/ggml-org/llama.cpp, or build it on this machine"
 _INSTALL = {
     "vllm": "pip install 'funsearch[vllm]'",
     "ollama": "conda install -c conda-forge ollama",
-    "llama.cpp": "conda install -c conda-forge llama.cpp",
+    "llama.cpp": _FAST_LLAMA_CPP,
 }
 # Each server's forms of Qwen3-Coder, best first, with the bytes of their weights.
 _DEFAULTS = {
@@ -40,6 +41,7 @@ class Launch:
     environment: Mapping[str, str] = field(default_factory=dict)
     health: str = "/health"
     checked: bool = True  # whether the model's size was known, and so compared with the memory
+    advice: str = ""
 
 
 def plan_launch(server: str | None, model: str | None, port: int, context: int | None) -> Launch:
@@ -85,29 +87,68 @@ def _plan(server: str, model: str | None, port: int, context: int | None, gpus: 
     if program is None:
         raise FunsearchError(f"is not installed ({_INSTALL[server]})")
     model, gpu_count = fits[0]
-    checked = needs[model] > 0
-    address = ["--host", "127.0.0.1", "--port", str(port)]
     if server == "vllm":
-        command = [program, "serve", model, *address, "--tensor-parallel-size", str(gpu_count)]
-        if context or model in _DEFAULTS[server]:  # vLLM refuses more than a model's own context
-            command += ["--max-model-len", str(context or _CONTEXT)]
-        quiet = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_HOST_IP": "127.0.0.1"}
-        return Launch(server, model, model, command, quiet, checked=checked)
-    local = Path(model).exists()
-    name = re.sub(r"[^a-z0-9]+", "-", Path(model).absolute().name.lower())[:60].strip("-") if local else model
-    if server == "llama.cpp":
-        source = ["--model" if local else "--hf-repo", model, "--alias", name]
-        command = [program, *source, *address, "--ctx-size", str(context or _CONTEXT), "--jinja"]
-        return Launch(server, model, name, command, checked=checked)
+        launch = _vllm(program, model, port, context, gpu_count)
+    elif server == "llama.cpp":
+        launch = _llama_cpp(program, model, port, context or _CONTEXT)
+    else:
+        launch = _ollama(program, model, port, context or _CONTEXT)
+    return replace(launch, checked=needs[model] > 0)
+
+
+def _vllm(program: str, model: str, port: int, context: int | None, gpu_count: int) -> Launch:
+    command = [program, "serve", model, *_address(port), "--tensor-parallel-size", str(gpu_count)]
+    if context or model in _DEFAULTS["vllm"]:  # vLLM refuses more than a model's own context
+        command += ["--max-model-len", str(context or _CONTEXT)]
+    if model == f"{_QWEN}-FP8" and gpu_count == 4:
+        # A quarter of an expert is no whole number of FP8 blocks, so each GPU takes whole experts.
+        command.append("--enable-expert-parallel")
+    # It compiles kernels with the `ninja` of its own environment, which may not be activated.
+    folders = dict.fromkeys(str(path.parent) for path in (Path(program), Path(program).resolve()))
+    environment = {
+        "PATH": os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)]),
+        "VLLM_NO_USAGE_STATS": "1",
+        "DO_NOT_TRACK": "1",
+        "VLLM_HOST_IP": "127.0.0.1",
+    }
+    return Launch("vllm", model, model, command, environment)
+
+
+def _llama_cpp(program: str, model: str, port: int, context: int) -> Launch:
+    is_file = Path(model).exists()
+    name = _short_name(model) if is_file else model
+    source = ["--model" if is_file else "--hf-repo", model, "--alias", name]
+    command = [program, *source, *_address(port), "--ctx-size", str(context), "--jinja"]
+    if "LLAMA_ARG_N_PARALLEL" not in os.environ:
+        command += ["--parallel", "1"]  # its default four slots share the context, and abort together
+    advice = ""
+    if any(Path(program).resolve().parent.parent.glob("conda-meta/llama.cpp-*-cpu*.json")):
+        advice = (
+            "This is conda-forge's CPU build, which may lack the processor's vector instructions (AVX) and"
+            f" then runs several times slower. For speed, use Ollama, or {_FAST_LLAMA_CPP}."
+        )
+    return Launch("llama.cpp", model, name, command, advice=advice)
+
+
+def _ollama(program: str, model: str, port: int, context: int) -> Launch:
     environment = {
         "OLLAMA_HOST": f"127.0.0.1:{port}",
-        "OLLAMA_CONTEXT_LENGTH": str(context or _CONTEXT),
+        "OLLAMA_CONTEXT_LENGTH": str(context),
         "OLLAMA_KEEP_ALIVE": "-1",
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NOPRUNE": "1",  # another Ollama may be downloading into the same store
     }
-    name = f"funsearch-{name}".rstrip("-") if local else name  # never replace a model of the user's
-    return Launch(server, model, name, [program, "serve"], environment, "/api/version", checked)
+    # The prefix ensures that no model of the user's is replaced.
+    name = f"funsearch-{_short_name(model)}".rstrip("-") if Path(model).exists() else model
+    return Launch("ollama", model, name, [program, "serve"], environment, "/api/version")
+
+
+def _address(port: int) -> list[str]:
+    return ["--host", "127.0.0.1", "--port", str(port)]
+
+
+def _short_name(path: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", Path(path).absolute().name.lower())[:60].strip("-")
 
 
 def _bytes_needed(server: str, model: str, context: int | None) -> float:

@@ -12,9 +12,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
-from funsearch.core import KEY_VARIABLES, FunsearchError, Notify, UsageError
+from funsearch.core import FunsearchError, Notify, UsageError
 from funsearch.llm.launch import Launch, plan_launch
+from funsearch.util.secrets import environment_without_secrets
 
 _SECONDS_BETWEEN_NOTICES = 30.0
 
@@ -29,20 +31,33 @@ class Served:
     wait: Callable[[], None] = field(repr=False)  # blocks while it runs; raises with its log if it ends
 
 
+def supervised(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    output: IO[bytes],
+    errors: IO[bytes],
+    folder: Path | None = None,
+) -> "subprocess.Popen[bytes]":
+    """Start a command that ends, with all its processes, when the returned process's input is closed."""
+    return subprocess.Popen(
+        [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")), *command],
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=errors,
+        cwd=folder,
+        env=environment,
+        start_new_session=True,  # Ctrl-C is for us; we then stop the command in order
+    )
+
+
 class _Process:
     """A command under the supervisor, with its output in an unnamed file."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], stack: contextlib.ExitStack):
         self._name = Path(command[0]).name
         self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        inherited = {k: v for k, v in os.environ.items() if k not in KEY_VARIABLES}
-        supervisor = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")), *command],
-            stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=self._log,
-            env=inherited | dict(environment),
-            start_new_session=True,  # Ctrl-C is for us; we then stop the server in order
+        supervisor = supervised(
+            command, environment_without_secrets() | dict(environment), self._log, self._log
         )
         self._supervisor = stack.enter_context(supervisor)  # leaving closes the pipe, then waits
 
@@ -84,7 +99,7 @@ def serving(
     port = _free_port(port)
     launch = plan_launch(server, model, port, context)
     unchecked = "" if launch.checked else " Its size is unknown, so the memory was not checked."
-    notify(f"Starting {launch.server} with {launch.model}.{unchecked}")
+    notify(f"Starting {launch.server} with {launch.model}.{unchecked} {launch.advice}".rstrip())
     with contextlib.ExitStack() as stack:
         process = _Process(launch.command, launch.environment, stack)
         if process.wait(notify, until=lambda: _healthy(port, launch.health)) is not None:

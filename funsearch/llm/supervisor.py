@@ -1,6 +1,7 @@
 """Runs a command until it ends or standard input closes, then ends every process that it started.
 
-The kernel closes that pipe however our parent dies, so not even `kill -9` leaves a server on the GPU.
+The kernel closes that pipe however our parent dies, so not even `kill -9` leaves a server on the GPU,
+or an agent spending tokens.
 """
 
 import contextlib
@@ -23,9 +24,10 @@ def _supervise(command: list[str]) -> int:
         print(error, file=sys.stderr)
         return 1
     try:
-        while child.poll() is None and not select.select([sys.stdin], [], [], 0.1)[0]:
+        while child.poll() is None and not select.select([sys.stdin], [], [], 0.05)[0]:
             pass
-        return int(child.returncode != 0)
+        status: int = 1 if child.returncode is None else child.returncode
+        return status if status >= 0 else 128 - status  # as a shell reports a signal
     finally:
         family = []
         with contextlib.suppress(psutil.NoSuchProcess):

@@ -10,7 +10,7 @@ from endpoint import BROKEN_JSON, DROP, HTML, MODEL, STALL, TRICKLE, Answer, Res
 from endpoint import Endpoint as Server
 
 from funsearch.core import Ask, Candidate, CandidateFailure, FunsearchError, Status, UsageError
-from funsearch.samplers.model.sampler import Endpoint, ModelSampler, describe, resolve_base_url
+from funsearch.samplers.model import Endpoint, ModelSampler, describe, resolve_base_url
 from funsearch.spec.loader import load_spec
 
 KEY = "sk-test-0123456789abcdef"
@@ -59,7 +59,7 @@ def test_the_portable_request(sample, notices):
     with Server(["hello"]) as server:
         reply = sample(server.url, rounds=2)
     first, second = server.requests
-    assert first.body.keys() == {"model", "messages", "max_tokens", "seed"}
+    assert first.body.keys() == {"model", "messages", "max_tokens", "seed", "stream", "stream_options"}
     assert first.body["model"] == MODEL
     assert first.body["messages"][0] == {"role": "system", "content": "Be brief."}
     assert first.body["seed"] < second.body["seed"] < 2**31
@@ -183,7 +183,6 @@ def test_one_pause_holds_every_request(sample):
         (error(402), "credit"),
         (error(429, type="insufficient_quota"), "credit"),
         (error(404, "model 'x' not found"), "model 'x' not found"),
-        (error(400, "malformed"), "malformed"),
         (error(429, retry_after=86400), "86,400 s"),
         (Response("", 307, {"Location": "/v1/completions"}), "307"),
     ],
@@ -192,6 +191,12 @@ def test_lasting_faults_end_at_once(sample, fault, cause):
     with Server([fault]) as server, pytest.raises(FunsearchError, match=cause):
         sample(server.url)
     assert len(server.requests) == 1
+
+
+def test_a_refusal_of_every_form_of_the_first_request_ends_the_run(sample):
+    with Server([error(400, "malformed")]) as server, pytest.raises(FunsearchError, match="malformed"):
+        sample(server.url)
+    assert [len(request.body) for request in server.requests] == [6, 5, 4]
 
 
 def test_patience_ends_an_outage(sample):

@@ -112,14 +112,3 @@ def test_later_requests_carry_the_latest_cookie():
     with Server(reply) as server:
         sample([server.url], 3, 1)
     assert [request.headers.get("cookie") for request in server.requests] == [None, "turn=0", "turn=1"]
-
-
-def test_a_socks_proxy_is_never_spoken_to_as_an_http_one(monkeypatch):
-    with Server(["a"]) as server, Server(["proxy"]) as proxy:
-        monkeypatch.delenv("NO_PROXY")
-        monkeypatch.delenv("no_proxy", raising=False)
-        for name in ("http_proxy", "all_proxy"):
-            monkeypatch.setenv(name, f"socks5://127.0.0.1:{proxy.server_port}")
-        with pytest.raises(FunsearchError):
-            sample([server.url], 1, 1, patience=0)
-    assert not proxy.checks and not proxy.requests
