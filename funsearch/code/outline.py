@@ -5,8 +5,10 @@ import symtable
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
-from funsearch.code.source import parse, text_of
+from funsearch.code.source import is_bare_constant, parse, text_of
+from funsearch.code.syntax import Definition, bound_names, in_scope
 
 ROLES = ("run", "evolve")
 
@@ -30,6 +32,68 @@ class Statement:
         return isinstance(self.node, ast.Import | ast.ImportFrom)
 
     @property
+    def is_definition(self) -> bool:
+        return isinstance(self.node, Definition)
+
+    @cached_property
+    def holds_code(self) -> bool:
+        """Whether it defines something that can be called later: a function, a class or a lambda."""
+        return any(isinstance(node, Definition | ast.Lambda) for node in in_scope(*self.nodes))
+
+    @cached_property
+    def defines(self) -> frozenset[str]:
+        """The names that it binds anew, as opposed to changing their values; `*` for a star import."""
+        updated = {getattr(node.target, "id", "") for node in self.nodes if isinstance(node, ast.AugAssign)}
+        return frozenset(bound_names(*self.nodes) - updated)
+
+    @property
+    def own_names(self) -> frozenset[str]:
+        """Those of `defines` that it does not import, or bind only when the file is run as a script."""
+        return frozenset() if self.is_main_guard else self.defines.difference(self.imported_names)
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """As `uses`, with the names that it updates, as in `COUNT += 1`."""
+        updates = (node for node in in_scope(*self.nodes) if isinstance(node, ast.AugAssign))
+        return self.uses | {node.target.id for node in updates if isinstance(node.target, ast.Name)}
+
+    @cached_property
+    def code(self) -> str:
+        """One text for all statements that differ only in layout and comments."""
+        return "; ".join(text_of(node) or self.text for node in self.nodes)
+
+    @property
+    def subject(self) -> str:
+        """What it calls or assigns: the same for `random.seed(1)` and `random.seed(2)`."""
+        match self.node:
+            case ast.Expr(value=ast.Call(func=subject)) | ast.Assign(targets=[subject]):
+                return text_of(subject)
+        return self.code
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it is a function with only `...` for a body, which stands for one written elsewhere."""
+        body = self.node.body if isinstance(self.node, ast.FunctionDef) else []
+        return all(map(is_bare_constant, body)) and any(text_of(node) == "..." for node in body)
+
+    @cached_property
+    def imported_names(self) -> dict[str, str]:
+        """The top-level package from which it takes each name that it imports."""
+        return {
+            alias.asname or alias.name.partition(".")[0]: package.partition(".")[0]
+            for node in in_scope(*self.nodes)
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+            for package in [getattr(node, "module", None) or alias.name]
+        }
+
+    @property
+    def rows(self) -> range:
+        """The numbers of its own lines, from its first decorator on."""
+        first = min(node.lineno for node in [self.node, *getattr(self.node, "decorator_list", ())])
+        return range(min([first, *self.decorator_lines]), (self.nodes[-1].end_lineno or 0) + 1)
+
+    @cached_property
     def is_main_guard(self) -> bool:
         test = self.node.test if isinstance(self.node, ast.If) else None
         return isinstance(test, ast.Compare) and "'__main__'" in text_of(test) and "__name__" in self.uses
@@ -66,6 +130,12 @@ def outline(text: str, filename: str = "<program>") -> list[Statement]:
         )
         start = end
     return statements
+
+
+@lru_cache(maxsize=64)
+def shared_outline(text: str) -> tuple[Statement, ...]:
+    """As `outline`, for text that is looked at again and again, such as a prelude or a parent."""
+    return tuple(outline(text))
 
 
 def users(statements: Sequence[Statement], names: Iterable[str]) -> list[Statement]:

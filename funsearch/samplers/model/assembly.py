@@ -2,22 +2,26 @@
 
 import ast
 import builtins
+import keyword
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import count
+from itertools import count, takewhile
 
 from funsearch.code import syntax
+from funsearch.code.effects import Effects
+from funsearch.code.outline import Statement, outline, shared_outline
 from funsearch.code.source import shared_tree, text_of
-from funsearch.code.statements import Statement, find_statements
+from funsearch.samplers.model.demonstrations import demonstrations, is_noise, trials
+from funsearch.samplers.model.fragments import Fragment, check_nothing_is_broken, find_fragments
 from funsearch.samplers.model.refusals import unparsed
 
 MAX_STATEMENTS = 500  # at the top level
 
 _FRAMEWORK = re.compile(r"(?:funsearch\.\w+|evolve|run)\b")
-_CONSOLE = frozenset({"print", "pprint", "input", "exit", "quit"})
+_REPLY = 0  # the `source` of the reply's own parts
 
 
 def version_of(name: str, function: str) -> int | None:
@@ -28,234 +32,253 @@ def version_of(name: str, function: str) -> int | None:
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    """A statement, and what it does with module-level names."""
+    """A fragment of the reply or of a parent."""
 
-    statement: Statement
+    fragment: Fragment
     source: int  # 0 for the reply, then the parents from best to worst
-    code: str  # without the framework's decorators, like `nodes`
-    nodes: Sequence[ast.stmt]
+    code: str  # without the framework's decorators
 
     @property
     def place(self) -> tuple[int, int]:
-        return self.source, self.statement.passage
-
-    @property
-    def imports(self) -> bool:
-        return bool(self.nodes) and all(isinstance(n, ast.Import | ast.ImportFrom) for n in self.nodes)
+        return self.source, self.fragment.passage
 
     @cached_property
-    def mentions(self) -> set[ast.Name]:
-        return {name for node in self.nodes for name in syntax.global_names(node)}
-
-    @cached_property
-    def binds(self) -> set[str]:
-        return syntax.bound_names(*self.nodes) | {self.statement.name} - {""}
-
-    @cached_property
-    def uses(self) -> set[str]:
-        updated = {node.target for node in self.nodes if isinstance(node, ast.AugAssign)}
-        return {name.id for name in self.mentions if not isinstance(name.ctx, ast.Store) or name in updated}
-
-    @cached_property
-    def changes(self) -> set[str]:
-        """By assignment, item, attribute or call. A function does so once it is called."""
-        changed: set[ast.expr] = set()
-        for node in (inner for outer in self.nodes for inner in ast.walk(outer)):
-            if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-                changed.add(_root(node))
-            elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-                targets = [] if getattr(call.func, "id", "") in _CONSOLE else [call.func, *call.args[:1]]
-                changed.update(map(_root, targets))  # as in `TABLE.sort()` and `heapify(TABLE)`
-        return {name.id for name in self.mentions if name in changed or isinstance(name.ctx, ast.Store)}
+    def statement(self) -> Statement:
+        """An empty definition stands in for a broken one, which is refused only if it is needed."""
+        try:
+            return outline(self.code if self.fragment.nodes else f"def {self.fragment.name}(): pass")[0]
+        except SyntaxError as error:
+            raise unparsed(f"the program does not parse: {error.msg}") from None
 
 
-def _root(node: ast.expr) -> ast.expr:
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return node
-
-
-def _part(statement: Statement, source: int) -> _Part:
-    nodes = statement.nodes
-    decorators = nodes[0].decorator_list if nodes and isinstance(nodes[0], syntax.Definition) else []
-    marks = [decorator for decorator in decorators if _FRAMEWORK.match(text_of(decorator))]
-    lines = statement.code.split("\n")
-    for mark in reversed(marks):
-        del lines[mark.lineno - 1 : mark.end_lineno]
-    code = "\n".join(lines)
-    try:
-        return _Part(statement, source, code, shared_tree(code).body if marks else nodes)
-    except SyntaxError:
-        raise unparsed("a decorator of the framework cannot be taken off") from None
+def _parts(fragments: Sequence[Fragment], source: int) -> list[_Part]:
+    parts, own = [], {each.name for each in fragments}
+    for fragment in fragments:
+        lines = fragment.code.split("\n")
+        for decorator in reversed(getattr(fragment.nodes[0], "decorator_list", []) if fragment.nodes else []):
+            if (mark := _FRAMEWORK.match(text_of(decorator))) and mark[0] not in own:
+                del lines[decorator.lineno - 1 : decorator.end_lineno]
+        if fragment.nodes or (fragment.name.isidentifier() and not keyword.iskeyword(fragment.name)):
+            parts.append(_Part(fragment, source, "\n".join(lines)))
+    return parts
 
 
 @lru_cache(maxsize=64)
 def _inherited(parent: str, source: int, function: str) -> list[_Part]:
-    return [_part(statement, source) for statement in find_statements(parent) if statement.name != function]
-
-
-def _is_noise(part: _Part) -> bool:
-    """Prose that happens to parse, output, checks, and whatever is addressed to the framework."""
-    if part.statement.name:
-        return False
-    if not part.nodes or {"__name__", "funsearch"} & (part.uses | part.binds):
-        return True
-    match part.nodes[0]:
-        case ast.ImportFrom(module=module):
-            return (module or "").partition(".")[0] == "funsearch"
-        case ast.Expr(value=ast.Call(func=called)):
-            return isinstance(called, ast.Name) and called.id in _CONSOLE
-        case ast.Expr() | ast.AnnAssign(value=None) | ast.Assert() | ast.Return():
-            return True
-    return False
-
-
-def _index(pairs: Iterable[tuple[_Part, Iterable[str]]]) -> defaultdict[str, list[_Part]]:
-    index = defaultdict(list)
-    for part, names in pairs:
-        for name in names:
-            index[name].append(part)
-    return index
-
-
-def _reaching(parts: Sequence[_Part], main: _Part) -> set[_Part]:
-    """The statements that use the function, directly or through other definitions."""
-    users = _index((part, part.uses) for part in parts)
-    reached: set[_Part] = set()
-    names = list(main.binds)
-    while names:
-        for part in users.pop(names.pop(), ()):
-            reached.add(part)
-            if part.statement.name:
-                names += part.binds
-    return reached
+    return [part for part in _parts(find_fragments(parent), source) if part.fragment.name != function]
 
 
 class _Selection:
     """Follows names outwards from the function: first its own passage, then the reply, then the parents."""
 
-    def __init__(self, parts: Sequence[_Part], main: _Part, function: str) -> None:
-        self.main, self.function = main, function
+    def __init__(self, parts: Sequence[_Part], main: _Part, function: str, prelude: str) -> None:
+        self.main, self.function, self.prelude = main, function, shared_outline(prelude)
         self.order = {part: position for position, part in enumerate(parts)}
-        self.demos = _reaching([part for part in parts if part.source == 0], main)
-        usable = [part for part in parts if part.statement.name or part not in self.demos]
-        self.binders = _index((part, part.binds) for part in usable)
-        self.changers = _index((part, part.changes) for part in usable if part is not main)
-        # Helpers that only print: `show(TABLE)` changes nothing.
-        self.displays = {p.statement.name for p in parts if p.uses & _CONSOLE and not p.changes}
+        self.passages: dict[tuple[int, int], list[_Part]] = defaultdict(list)
+        for part in parts:
+            self.passages[part.place].append(part)
+        self.effects = {place: self._effects(members) for place, members in self.passages.items()}
+        defined = {part.fragment.name for part in parts if part.source == _REPLY}
+        self.entries = {main.fragment.name} | ({function} - defined)
+        self.demos = demonstrations(self.effects[main.place], self.entries)
         # A helper in a passage with another version, or with a demonstration, corrects nothing.
-        self.rivals = {p.place for p in parts if version_of(p.statement.name, function) is not None}
-        self.rivals |= {part.place for part in self.demos}
+        self.rivals = {part.place for part in parts if self._is_alternative(part)}
+        for place, effects in self.effects.items():
+            if place != main.place and place[0] == _REPLY and (found := trials(effects, self.entries)):
+                self.demos |= found
+                self.rivals.add(place)
+        self.binders: dict[str, list[_Part]] = defaultdict(list)
+        for part in parts:
+            for name in part.statement.defines if part.statement not in self.demos else ():
+                self.binders[name].append(part)
         self.kept: set[_Part] = set()
-        self.resolved = set(main.binds)
+        self.resolved: set[str] = set()
 
-    def _filling(self, name: str) -> list[_Part]:
-        """The statements that change a constant, themselves or by calling a helper."""
-        helpers = [part.statement.name for part in self.changers[name] if part.statement.name]
-        parts = [part for changed in (name, *helpers) for part in self.changers[changed]]
-        return [part for part in parts if not part.statement.name and not self.displays & part.changes]
+    def _is_alternative(self, part: _Part) -> bool:
+        """Whether it is a version of the function, by its name, or by its parameters and being unused."""
+        node, main, name = part.statement.node, self.main.statement.node, part.fragment.name
+        if (
+            isinstance(node, ast.FunctionDef)
+            and isinstance(main, ast.FunctionDef)
+            and not node.decorator_list
+        ):
+            is_unused = not any(name in other.statement.uses for other in self.order if other is not part)
+            if is_unused and syntax.bound_names(node.args) == syntax.bound_names(main.args):
+                return True
+        return version_of(name, self.function) is not None
 
-    def keep(self, first: _Part) -> None:
-        waiting = [first]
+    def _effects(self, members: Sequence[_Part]) -> Effects:
+        defined = {name for part in members for name in part.statement.defines}
+        others = [part.statement for part in self.order if part.statement.defines - defined]
+        return Effects([part.statement for part in members], [*self.prelude, *others])
+
+    def select(self) -> None:
+        """The function with all that it needs, and the rest of its passage but for demonstrations."""
+        self._keep(self.main)
+        for name in ("*", *self.entries):
+            self._keep(*self._providers(name))
+        own = [part for part in self.passages[self.main.place] if part.statement not in self.demos]
+        self._keep(*filter(self._sets_up, own))
+        for part in own:
+            names = part.statement.defines | self.effects[part.place].through_definitions(part.statement.uses)
+            is_rival = any(version_of(name, self.function) is not None for name in names)
+            is_whole = part.fragment.nodes and not part.fragment.abridged
+            if is_whole and not is_rival and not part.statement.defines & self.resolved:
+                self._keep(part)
+        # Code that is taken from elsewhere comes with its set-up, unless the answer has its own.
+        for place in sorted({part.place for part in self.kept} - {self.main.place}):
+            done = {part.statement.subject for part in self.kept}
+            self._keep(
+                *(p for p in self.passages[place] if self._sets_up(p) and p.statement.subject not in done)
+            )
+
+    def _sets_up(self, part: _Part) -> bool:
+        return part.statement not in self.demos and self.effects[part.place].sets_up(part.statement)
+
+    def _keep(self, *first: _Part) -> None:
+        waiting = list(first)
         while waiting:
             part = waiting.pop()
             if part in self.kept:
                 continue
-            if isinstance(part.statement.parsed, str):
-                raise unparsed(f"`{part.statement.name}` does not parse: {part.statement.parsed}")
+            if isinstance(part.fragment.parsed, str):
+                raise unparsed(f"`{part.fragment.name}` does not parse: {part.fragment.parsed}")
             self.kept.add(part)
-            for name in sorted(part.uses - self.resolved):
+            for name in sorted(part.statement.reads - self.resolved):
                 self.resolved.add(name)
                 waiting += self._providers(name)
 
     def _providers(self, name: str) -> list[_Part]:
         binders = self.binders[name]
+        if name in self.entries:  # it may be wrapped, or given attributes
+            wrappers = [part for part in binders if part.place == self.main.place and not part.fragment.name]
+            return [*wrappers, *self._changers(name, self.main)]
         version = version_of(name, self.function)
         if version is not None:
-            binders = [part for part in binders if part.source == 0 and part.statement.name]
+            binders = [part for part in binders if part.source == _REPLY and part.fragment.name]
             if not binders and version >= 0:
                 raise unparsed(f"the reply calls `{name}`, which it does not define")
             return binders[-1:]
-        best = max(binders, key=self._preference, default=self.main)
-        if best is not self.main and best.statement.name:
-            return [best]
-        return [part for part in (*binders, *self._filling(name)) if part.place == best.place]
+        if name == "*":
+            binders = [part for part in binders if part.source == _REPLY or self._lacks_a_name()]
+        elif hasattr(builtins, name) or any(name in each.defines for each in self.prelude):
+            binders = [part for part in binders if part.source <= 1]  # the worse parents must not hide it
+        best = max(binders, key=self._preference, default=None)
+        if best is None:
+            return self._changers(name, self.main)
+        whole = [p for p in binders if p.place == best.place and p.fragment.nodes and not p.fragment.abridged]
+        return [best, *whole, *self._changers(name, best)]
 
-    def _preference(self, part: _Part) -> tuple[int, bool, bool, bool, int]:
+    def _lacks_a_name(self) -> bool:
+        known = {name for each in self.prelude for name in each.defines}
+        return any(not self.binders[name] and not hasattr(builtins, name) for name in self.resolved - known)
+
+    def _changers(self, name: str, binder: _Part) -> list[_Part]:
+        """What fills or registers with a value: beside it, beside the function, or on its own."""
+        found = []
+        for part in self.order:
+            statement, effects = part.statement, self.effects[part.place]
+            is_addition = part.source == _REPLY and part.place not in self.rivals and statement.is_definition
+            if statement in self.demos or not (is_addition or part.place in (binder.place, self.main.place)):
+                continue
+            if version_of(part.fragment.name, self.function) is not None or self._is_replaced(part):
+                continue
+            is_stale = (
+                part.source != _REPLY and not statement.is_definition and self._in_reply(statement.uses)
+            )
+            if name in effects.changes(statement, surely=is_stale or effects.shows(statement)):
+                found.append(part)
+        return found
+
+    def _in_reply(self, names: frozenset[str]) -> bool:
+        return any(p.source == _REPLY and not p.statement.is_import for n in names for p in self.binders[n])
+
+    def _is_replaced(self, part: _Part) -> bool:
+        names = part.statement.defines - {"_"}
+        return any(max(self.binders[name], key=self._preference).place != part.place for name in names)
+
+    def _preference(self, part: _Part) -> tuple[bool, int, bool, bool, bool, int]:
         position, after = self.order[part], self.order[part] > self.order[self.main]
-        corrected = after and bool(part.statement.name and part.nodes) and not part.statement.abridged
+        corrected = after and bool(part.fragment.name and part.fragment.nodes) and not part.fragment.abridged
         own = part.place == self.main.place
         nearest = position if own or not after or corrected else -position
-        return -part.source, corrected and part.place not in self.rivals, own, not after, nearest
-
-    def keep_state(self) -> None:
-        """Attributes that the function keeps on itself, such as `f.calls = 0`, are no demonstration."""
-        for part in sorted(self.demos, key=self.order.__getitem__):
-            match part.nodes:
-                case [ast.Assign(targets=[ast.Attribute(value=ast.Name(id=owner))])]:
-                    if owner in self.main.binds and part.place == self.main.place:
-                        self.keep(part)
-
-    def keep_preamble(self) -> None:
-        """What stands above the function is part of the answer even if unused, unless a demo needs it."""
-        for_demos = set().union(*(part.uses for part in self.demos - self.kept))
-        for part in list(self.order)[: self.order[self.main]]:
-            unknown = any(not self.binders[name] and not hasattr(builtins, name) for name in part.uses)
-            rival = any(version_of(name, self.function) is not None for name in part.binds | part.uses)
-            spare = part.binds & (for_demos | self.resolved) or part in self.demos or part.uses & _CONSOLE
-            if part.place == self.main.place and part.nodes and not (unknown or rival or spare):
-                self.keep(part)
+        is_real = not part.statement.is_placeholder
+        return is_real, -part.source, corrected and part.place not in self.rivals, own, not after, nearest
 
     def in_order(self) -> list[_Part]:
-        """Imports, inherited code, then the reply's own, each in the order in which it was written."""
-
-        def position(part: _Part) -> tuple[int, int, bool, int]:
-            rank = -1 if part.code.startswith("from __future__") else 0 if part.imports else 1
-            # The function's passage goes last, since its constants may call helpers from the others.
-            return rank, -part.source, part.place == self.main.place, self.order[part]
-
-        return sorted(self.kept, key=position)
+        """Imports, code from elsewhere, then the function's passage, whose names so have the last word."""
+        kept = sorted(self.kept, key=lambda p: (-p.source, p.place == self.main.place, self.order[p]))
+        own = [part for part in kept if part.place == self.main.place]
+        others = [part for part in kept if part.place != self.main.place]
+        imports = [part for part in others if part.statement.is_import]
+        later = {name for part in others if part not in imports for name in part.statement.defines} | {"*"}
+        imports += takewhile(
+            lambda part: part.statement.is_import and not part.statement.defines & later, own
+        )
+        kept.sort(key=lambda part: ("__future__" not in part.statement.imports, part not in imports))
+        parts = {part.statement: part for part in kept}
+        ordered = Effects(list(parts)).in_loading_order({part.statement for part in others})
+        return [parts[each] for each in ordered]
 
 
 def _render(parts: Sequence[_Part]) -> str:
     text, previous = "", None
     for part in parts:
-        lead = "\n".join(line.strip() for line in part.statement.lead).strip("\n")
-        if previous is not None and (part.statement.name or previous.statement.name):
+        lead = "\n".join(line.strip() for line in part.fragment.lead).strip("\n")
+        if previous is not None and (part.fragment.name or previous.fragment.name):
             text += "\n\n"
-        elif previous is not None and (part.imports != previous.imports or part.statement.lead[:1] == ("",)):
-            text += "\n"
+        elif previous is not None:
+            is_apart = part.statement.is_import != previous.statement.is_import or part.fragment.lead[:1] == (
+                "",
+            )
+            text += "\n" if is_apart else ""
         text += f"{lead}\n{part.code}\n" if lead else f"{part.code}\n"
         previous = part
     return text
 
 
 def assemble(
-    statements: Sequence[Statement], chosen: Statement, function: str, parents: Sequence[str], cut: bool
+    fragments: Sequence[Fragment],
+    chosen: Fragment,
+    function: str,
+    parents: Sequence[str],
+    cut: bool,
+    prelude: str,
 ) -> str:
     """Module-level source with `chosen` named `function`. `parents` are the prompt's, worst first."""
-    code = [statement for statement in statements if statement.name or statement.nodes]
-    if len(code) > MAX_STATEMENTS:
+    parts = _parts(fragments, _REPLY)
+    if len(parts) > MAX_STATEMENTS:
         raise unparsed(f"the reply has more than {MAX_STATEMENTS} top-level statements")
-    parts = [_part(statement, 0) for statement in code]
-    main = next(part for part in parts if part.statement is chosen)
+    main = next(part for part in parts if part.fragment is chosen)
     for source, parent in enumerate(reversed(parents), 1):
         parts += _inherited(parent, source, function)
-    parts = [part for part in parts if not _is_noise(part)]
-    if len(parts) == 1 and main.nodes and main.code.count(function) == 1:  # there is nothing to choose
+    is_sound = all(each.prose or each.nodes for each in fragments)
+    if len(parts) == 1 and is_sound and main.code.count(function) == 1:  # there is nothing to choose
         return _renamed(parts, {chosen.name: function})
-    selection = _Selection(parts, main, function)
-    selection.keep(main)
-    selection.keep_state()
-    selection.keep_preamble()
-    for part in selection.kept:
-        if cut and part.source == 0 and part.statement.last and part is not main:
-            raise unparsed("the reply was cut off inside code that the function needs")
+    parts = [part for part in parts if part is main or _may_belong(part, chosen.name)]
+    selection = _Selection(parts, main, function, prelude)
+    selection.select()
+    own = [part for part in selection.kept if part.source == _REPLY]
+    defined = {name for part in own for name in part.statement.defines}
+    passages = {part.fragment.passage for part in own}
+    check_nothing_is_broken(
+        [each for each in fragments if each.passage in passages], selection.resolved, defined
+    )
+    if cut and any(part.fragment.last and part is not main for part in own):
+        raise unparsed("the reply was cut off inside code that the function needs")
     # Other versions that it calls become helpers, under names that no later prompt will use.
     free = (name for n in count(1) if not selection.binders[name := f"_{function}_helper{n}"])
-    defined = sorted({part.statement.name for part in selection.kept} - {chosen.name})
-    names = {name: next(free) for name in defined if version_of(name, function) is not None}
+    versions = sorted({part.fragment.name for part in selection.kept} - {chosen.name})
+    names = {name: next(free) for name in versions if version_of(name, function) is not None}
     return _renamed(selection.in_order(), names | {chosen.name: function})
+
+
+def _may_belong(part: _Part, chosen: str) -> bool:
+    """Not if it is noise, a draft of the chosen function, or only gives that function another name."""
+    match part.statement.node:
+        case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name(id=name)) if name == chosen:
+            return not chosen.startswith(alias)
+    return part.fragment.name != chosen and not is_noise(part.statement)
 
 
 def _renamed(parts: Sequence[_Part], names: Mapping[str, str]) -> str:

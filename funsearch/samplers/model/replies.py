@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from funsearch.code import syntax
-from funsearch.code.statements import Statement, find_statements
 from funsearch.core import MAX_PROGRAM_CHARS, Reply
 from funsearch.samplers.model.assembly import assemble, version_of
+from funsearch.samplers.model.fences import with_plain_fences
+from funsearch.samplers.model.fragments import Fragment, find_fragments
 from funsearch.samplers.model.refusals import check_compiles, check_length, unparsed
 
 MAX_REPLY_CHARS = 1_000_000  # with its thinking
@@ -30,12 +31,6 @@ _SPECIAL = (
 )
 _SPECIAL_TOKEN = re.compile(_SPECIAL)
 _TURN_OPENING = re.compile(rf"(?:\s*(?:{_SPECIAL})(?:(?:assistant|model)\b)?)+")
-_TAG = r"(?:pre|code|answer|solution|output|final|python)"
-# Wrappers and fences that share a line with code. Each becomes a fence on a line of its own.
-_GLUED_OPENING = re.compile(
-    rf"^(?:(?:<{_TAG}(?: [^<>\n]{{0,80}})?>)+|```(?:python3?|py)? *(?=def |import |from ))", re.MULTILINE
-)
-_GLUED_CLOSING = re.compile(rf"^([^`#\n]*?[^`#\s])(?:```|(?:</{_TAG}>){{1,3}}) *$", re.MULTILINE)
 
 
 def parse_reply(
@@ -48,32 +43,34 @@ def parse_reply(
 ) -> str:
     """The program in a reply to a prompt that showed `parents`, worst first, or `CandidateFailure`.
 
-    Imports and helpers that the reply takes for granted from those parents are copied in.
+    Imports and helpers that the reply takes for granted from those parents are copied in. `prelude`
+    is the spec's code that runs ahead of the program.
     """
     text, cut = answer_text(reply)
+    text = with_plain_fences(text)
     best = parents[-1] if parents else seed
     requested = f"{function}_v{len(parents)}"
     header = re.sub(r"def\s+\w+", f"def {requested}", syntax.header(best, function), count=1)
-    statements = find_statements(text)
+    fragments = find_fragments(text)
     if completion:
-        statements = _continued(statements, text, header, function, syntax.body_indent(best, function))
-    chosen = _choose(statements, function, len(parents), best, completion and cut)
+        fragments = _continued(fragments, text, header, function, syntax.body_indent(best, function))
+    chosen = _choose(fragments, function, len(parents), best, completion and cut)
     if chosen is None:
-        foreign = {s.passage for s in statements if s.prose and s.code.endswith("{")}  # braces: not Python
-        anchors = [n for n, s in enumerate(statements) if _gives_result(s) and s.passage not in foreign]
+        foreign = {s.passage for s in fragments if s.prose and s.code.endswith("{")}  # braces: not Python
+        anchors = [n for n, s in enumerate(fragments) if _gives_result(s) and s.passage not in foreign]
         if anchors:
-            passage = statements[anchors[-1]].passage
-            statements = _with_header(
-                statements, next(n for n in anchors if statements[n].passage == passage), header
+            passage = fragments[anchors[-1]].passage
+            fragments = _with_header(
+                fragments, next(n for n in anchors if fragments[n].passage == passage), header
             )
-            chosen = _choose(statements, function, len(parents), best, False)
+            chosen = _choose(fragments, function, len(parents), best, False)
     if chosen is None:
         raise unparsed("the reply was cut off before any function" if cut else "the reply holds no function")
     if cut and chosen.last and not _has_returned(chosen, text):
         raise unparsed("the reply was cut off inside the function")
     if chosen.nodes and not isinstance(chosen.nodes[0], ast.FunctionDef):
         raise unparsed(f"`{chosen.name}` is not a plain function")
-    return _finished(assemble(statements, chosen, function, parents, cut), function)
+    return _finished(assemble(fragments, chosen, function, parents, cut, prelude), function)
 
 
 def _marks(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
@@ -105,7 +102,7 @@ def answer_text(reply: Reply) -> tuple[str, bool]:
         raise unparsed(
             f"the answer is longer than {MAX_ANSWER_CHARS:,} characters or {MAX_ANSWER_LINES:,} lines"
         )
-    return _GLUED_CLOSING.sub("\\1\n```", _GLUED_OPENING.sub("```\n", text)), cut
+    return text, cut
 
 
 def _without_thinking(text: str) -> str:
@@ -122,76 +119,74 @@ def _without_thinking(text: str) -> str:
     return "".join(kept) + ("" if depth else text[position:])
 
 
-def _gives_result(statement: Statement) -> bool:
+def _gives_result(fragment: Fragment) -> bool:
     """Whether it returns or yields, and so can only be part of a function's body."""
     results = ast.Return | ast.Yield | ast.YieldFrom
-    return any(isinstance(node, results) for node in syntax.in_scope(*statement.nodes))
+    return any(isinstance(node, results) for node in syntax.in_scope(*fragment.nodes))
 
 
 def _continued(
-    statements: list[Statement], text: str, header: str, function: str, indent: str
-) -> list[Statement]:
+    fragments: list[Fragment], text: str, header: str, function: str, indent: str
+) -> list[Fragment]:
     """Join a raw completion to the header that ended its prompt, unless it starts afresh."""
-    if not statements or statements[0].passage or version_of(statements[0].name, function) is not None:
-        return statements
-    first = statements[0]
+    if not fragments or fragments[0].passage or version_of(fragments[0].name, function) is not None:
+        return fragments
+    first = fragments[0]
     if not first.indent and not first.name and not first.prose and not first.nodes:
-        restored = find_statements(indent + text)  # some servers strip a reply's leading spaces
-        statements, first = (restored, restored[0]) if restored[0].nodes else (statements, first)
+        restored = find_fragments(indent + text)  # some servers strip a reply's leading spaces
+        fragments, first = (restored, restored[0]) if restored[0].nodes else (fragments, first)
     if first.indent > 1 or (first.indent and first.nodes):
-        return _with_header(statements, 0, header)
-    for position, statement in enumerate(statements):
-        if statement.passage or statement.prose or version_of(statement.name, function) is not None:
+        return _with_header(fragments, 0, header)
+    for position, fragment in enumerate(fragments):
+        if fragment.passage or fragment.prose or version_of(fragment.name, function) is not None:
             break
-        if _gives_result(statement):
-            return _with_header(statements, position, header)
-    return statements
+        if _gives_result(fragment):
+            return _with_header(fragments, position, header)
+    return fragments
 
 
-def _with_header(statements: list[Statement], anchor: int, header: str) -> list[Statement]:
-    """Make one function of the run of statements around `anchor`."""
-    level, passage = statements[anchor].indent, statements[anchor].passage
+def _with_header(fragments: list[Fragment], anchor: int, header: str) -> list[Fragment]:
+    """Make one function of the run of fragments around `anchor`."""
+    level, passage = fragments[anchor].indent, fragments[anchor].passage
 
-    def belongs(statement: Statement) -> bool:
-        if statement.passage != passage or statement.indent < level:
+    def belongs(fragment: Fragment) -> bool:
+        if fragment.passage != passage or fragment.indent < level:
             return False
-        words = not statement.nodes and statement.code[0].isupper()
-        return level > 0 or not (statement.prose or words)
+        words = not fragment.nodes and fragment.code[0].isupper()
+        return level > 0 or not (fragment.prose or words)
 
     start, end = anchor, anchor + 1
-    while start and belongs(statements[start - 1]):
+    while start and belongs(fragments[start - 1]):
         start -= 1
-    while end < len(statements) and belongs(statements[end]):
+    while end < len(fragments) and belongs(fragments[end]):
         end += 1
     margin = "" if level else "    "
-    lines = [margin + line if line else "" for s in statements[start:end] for line in (*s.lead, *s.lines)]
+    lines = [margin + line if line else "" for s in fragments[start:end] for line in (*s.lead, *s.lines)]
     if (
         start == 1
         and level
-        and statements[0].passage == passage
-        and statements[0].nodes
-        and not statements[0].name
+        and fragments[0].passage == passage
+        and fragments[0].nodes
+        and not fragments[0].name
     ):
         start = 0  # its leading spaces were stripped
         lines = [
-            " " * level + line.removeprefix(" " * statements[0].indent) for line in statements[0].lines
+            " " * level + line.removeprefix(" " * fragments[0].indent) for line in fragments[0].lines
         ] + lines
     body = "\n".join(lines).strip("\n")
     joined = replace(
-        statements[end - 1], lead=(), lines=tuple(f"{header}\n{body}".split("\n")), indent=0, prose=False
+        fragments[end - 1], lead=(), lines=tuple(f"{header}\n{body}".split("\n")), indent=0, prose=False
     )
-    return [*statements[:start], joined, *statements[end:]]
+    return [*fragments[:start], joined, *fragments[end:]]
 
 
-def _is_stub(statement: Statement) -> bool:
+def _is_stub(fragment: Fragment) -> bool:
     """A header that is only quoted: its body, if any, is a docstring or `pass`, or is abridged."""
-    if not statement.nodes:
-        return (
-            len(statement.lines) == 1 and not statement.last and statement.code.rstrip().endswith((":", ")"))
-        )
-    if statement.abridged:
+    if not fragment.nodes:
+        return len(fragment.lines) == 1 and not fragment.last and fragment.code.rstrip().endswith((":", ")"))
+    if fragment.abridged:
         return True
-    node = statement.nodes[0]
+    node = fragment.nodes[0]
     return isinstance(node, ast.FunctionDef) and all(
         isinstance(inner, ast.Pass) or (isinstance(inner, ast.Expr) and isinstance(inner.value, ast.Constant))
         for inner in node.body
@@ -199,34 +194,34 @@ def _is_stub(statement: Statement) -> bool:
 
 
 def _choose(
-    statements: Sequence[Statement], function: str, version: int, best: str, ran_on: bool
-) -> Statement | None:
+    fragments: Sequence[Fragment], function: str, version: int, best: str, ran_on: bool
+) -> Fragment | None:
     """The last of the requested name; else of a new version; else of a like name; else of an old version."""
     parameters = [argument.arg for argument in syntax.find_function(best, function).args.args]
 
-    def rank(statement: Statement) -> int:
-        number = version_of(statement.name, function)
+    def rank(fragment: Fragment) -> int:
+        number = version_of(fragment.name, function)
         if number is not None:
             return 4 if number == version else 1 if 0 <= number < version else 3
-        node = statement.nodes[0] if statement.nodes else None
+        node = fragment.nodes[0] if fragment.nodes else None
         alike = isinstance(node, ast.FunctionDef) and [a.arg for a in node.args.args] == parameters
         return 2 if alike else 0
 
-    named = [statement for statement in statements if function in statement.name and rank(statement)]
+    named = [fragment for fragment in fragments if function in fragment.name and rank(fragment)]
     if ran_on and len(named) > 1 and named[-1].last:  # a raw completion goes on until it is cut
         named.pop()
-    written = [statement for statement in named if statement.last or not _is_stub(statement)]
+    written = [fragment for fragment in named if fragment.last or not _is_stub(fragment)]
     chosen = max(reversed(written), key=rank, default=None)
-    if chosen is not None and rank(chosen) == 1 and any(rank(statement) > 1 for statement in named):
+    if chosen is not None and rank(chosen) == 1 and any(rank(fragment) > 1 for fragment in named):
         return None  # it only repeats the prompt
     if chosen is not None and _is_stub(chosen):
         return max((s for s in reversed(written) if s is not chosen and rank(s) > 1), key=rank, default=None)
     return chosen
 
 
-def _has_returned(statement: Statement, text: str) -> bool:
+def _has_returned(fragment: Fragment, text: str) -> bool:
     """Whether its last line is a whole `return` at the function's own level, after which nothing runs."""
-    node = statement.nodes[0] if statement.nodes else None
+    node = fragment.nodes[0] if fragment.nodes else None
     return (
         isinstance(node, ast.FunctionDef)
         and isinstance(node.body[-1], ast.Return)

@@ -5,9 +5,13 @@ import textwrap
 from collections.abc import Sequence
 from itertools import pairwise
 
-from funsearch.code.regions import MARKER, Span, marked_blocks, splice, without_markers
+from funsearch.code import syntax
+from funsearch.code.regions import MARKER, Span, splice, without_markers
 from funsearch.core import Ask, Candidate, CandidateFailure, Reply
 from funsearch.llm.endpoint import Mode
+from funsearch.samplers.model.fences import find_passages
+from funsearch.samplers.model.fragments import find_fragments
+from funsearch.samplers.model.layout import with_outside_needs, without_demonstrations
 from funsearch.samplers.model.merging import merge
 from funsearch.samplers.model.prompt import fence
 from funsearch.samplers.model.refusals import check_compiles, check_length, unparsed
@@ -16,9 +20,7 @@ from funsearch.spec.model import PRIVATE, Spec
 
 STOP = "\n```"  # ends a raw completion
 
-_FENCE = re.compile(r"^([ \t]*+)(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`\n]*+$", re.MULTILINE)
-_NOT_CODE = frozenset({"bash", "sh", "shell", "console", "output", "json", "diff"})
-_MOST_PASSAGES = 50
+_REGISTRY = re.compile(r"^(?:@|class \w+\()(\w+)", re.MULTILINE)  # a decorator or a base class
 _MOST_METRICS = 30
 
 
@@ -81,67 +83,84 @@ def parse_whole_reply(spec: Spec, parent: str, reply: Reply, completion: bool = 
     The reply may hold the whole program, or only its blocks, or only the definitions that change.
     """
     text, cut = answer_text(reply)
-    opening = _FENCE.search(text)
-    if completion and not (opening and (opening[3] or not text[: opening.start()].strip())):
-        text = f"```\n{text}"  # the prompt opened the fence
-    passages = _passages(text, cut, _language(spec))
+    passages = find_passages(text, parent, spec.form.language, cut=cut, opened=completion)
     failure = unparsed("the reply holds no program")
-    for number, code in enumerate(_readings(passages, marked_blocks(parent) if spec.is_marked else [])):
+    for number, code in enumerate(_readings(spec, parent, passages)):
         try:
-            return _checked(spec, _applied(spec, parent, code))
+            return _checked(spec, parent, _applied(spec, parent, code))
         except CandidateFailure as error:
             failure = failure if number else error
     raise failure
 
 
-def _passages(text: str, cut: bool, language: str) -> list[str]:
-    """The fenced parts of a reply, or all of it if it has none."""
-    found: list[str] = []
-    opened: re.Match[str] | None = None
-    for line in _FENCE.finditer(text):
-        if opened is None:
-            opened = line
-        elif line[2].startswith(opened[2]) and not line[3] and len(line[1]) <= len(opened[1]) + 3:
-            if opened[3].lower() not in _NOT_CODE - {language}:
-                found.append(re.sub(f"(?m)^{opened[1]}", "", text[opened.end() + 1 : line.start()]))
-            opened = None
-    if opened or not _FENCE.search(text):
-        if cut:
-            raise unparsed("the reply was cut off inside the program")
-        rest = text[opened.end() + 1 :] if opened else text
-        found.append(rest if rest.strip() or not opened else text[: opened.start()] * (not found))
-    return [each for each in found if each.strip()][-_MOST_PASSAGES:]
-
-
-def _readings(passages: Sequence[str], spans: Sequence[Span]) -> list[str]:
+def _readings(spec: Spec, parent: str, passages: Sequence[str]) -> list[str]:
     """What may be the answer, the likeliest first: a late and long passage, or several together."""
+    spans = spec.form.blocks(parent)
     marked = [each for each in passages if MARKER.search(each)] if spans else []
     if marked:
         return list(dict.fromkeys([*marked[:-4:-1], "\n".join(marked[-len(spans) :])]))
-    longest = max(map(len, passages), default=0)
-    together = "\n\n".join(passages)
-    defined = re.findall(r"(?m)^(?:def|class) +(\w+)", together)
-    apart = len(passages) > 1 and len(defined) == len(set(defined)) > 1  # one definition in each, say
-    return [together] * apart + [each for each in reversed(passages) if len(each) * 3 >= longest][:3]
+    entries = _defined(parent) & spec.form.used_outside if spec.form.language == "python" else set()
+    answers = [each for each in passages if (_defined(each, is_reply=True) - _imported(each)) & entries]
+    longest = max(map(len, answers or passages), default=0)
+    likely = [each for each in reversed(answers or passages) if len(each) * 3 >= longest][:3]
+    if spec.form.language != "python":
+        return likely
+    # An older draft is no substitute for an answer that turns out to be broken.
+    return [_with_companions(each, passages, parent) for each in likely[: 1 if answers else None]]
+
+
+def _defined(code: str, is_reply: bool = False) -> set[str]:
+    """The names that it defines. In a reply `f_v2` counts as `f`, and an abridged definition not at all."""
+    fragments = [each for each in find_fragments(code) if not (is_reply and each.abridged)]
+    names = {each.name for each in fragments if each.name}
+    names |= syntax.bound_names(*(node for each in fragments if not each.indent for node in each.nodes))
+    return names | {re.sub(r"_?[vV]\d+$", "", name) for name in names if is_reply}
+
+
+def _imported(code: str) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^(?:import|from) .*", code))))
+
+
+def _with_companions(answer: str, passages: Sequence[str], parent: str) -> str:
+    """The answer, with the passages that define what it uses, register with it, or replace other old code."""
+    chosen, defined = {answer}, _defined(answer, is_reply=True)
+    imported = _imported(f"{parent}\n{answer}")
+    wanted = _defined(parent).union(re.findall(r"\w+", answer))
+    offers = {each: _defined(each, is_reply=True) for each in reversed(passages) if each != answer}
+
+    def fits(passage: str) -> bool:
+        is_rival = offers[passage] & defined - imported - {"_"}
+        registers = defined.intersection(_REGISTRY.findall(passage)) - imported
+        return not is_rival and bool(offers[passage] & wanted - defined or registers)
+
+    while companion := next(filter(fits, offers), None):
+        chosen.add(companion)
+        defined |= offers.pop(companion)
+        wanted.update(re.findall(r"\w+", companion))
+    return "\n\n".join(each for each in dict.fromkeys(passages) if each in chosen)
 
 
 def _applied(spec: Spec, parent: str, code: str) -> str:
-    spans = marked_blocks(parent) if spec.is_marked else []
+    spans, is_python = spec.form.blocks(parent), spec.form.language == "python"
     if spans and len(MARKER.findall(code)) > (len(spans) == 1):  # of one pair, a reply may forget half
         edited = spec.form.confine(parent, code)
-        return splice(
-            parent, spans, _aligned(spec, parent, spans, [edited[a:b] for a, b in marked_blocks(edited)])
-        )
-    code = without_markers(code)
-    if contents := spans and _between_fixed_lines(parent, spans, code):
-        return splice(parent, spans, contents)
-    if spec.is_python and (merged := merge(spec, parent, spans, code)) is not None:
-        return merged
-    if len(spans) > 1:
-        raise unparsed(f"the reply has no markers, so it is unclear what goes into the {len(spans)} blocks")
-    if spec.is_python and spans and re.search(r"(?m)^def ", code) and _margin(parent[slice(*spans[0])]):
-        code = _body_for(parent, spans[0], code)
-    return splice(parent, spans, _aligned(spec, parent, spans, [code])) if spans else code.strip("\n") + "\n"
+        contents = _aligned(spec, parent, spans, [edited[a:b] for a, b in spec.form.blocks(edited)])
+    else:
+        code = without_markers(code)
+        contents = _between_fixed_lines(parent, spans, code) if spans else []
+    if not contents:
+        if is_python and (merged := merge(spec, parent, code)) is not None:
+            return merged
+        if not spans:
+            return code.strip("\n") + "\n"
+        if len(spans) > 1:
+            raise unparsed(
+                f"the reply has no markers, so it is unclear what goes into the {len(spans)} blocks"
+            )
+        is_body = is_python and re.search(r"(?m)^def ", code) and _margin(parent[slice(*spans[0])])
+        contents = _aligned(spec, parent, spans, [_body_for(parent, spans[0], code) if is_body else code])
+    child = splice(parent, spans, contents)
+    return with_outside_needs(spec, child, code) if is_python else child
 
 
 def _margin(code: str) -> str:
@@ -151,7 +170,7 @@ def _margin(code: str) -> str:
 
 def _aligned(spec: Spec, parent: str, spans: Sequence[Span], contents: Sequence[str]) -> list[str]:
     """A block that is sent on its own often comes without its indentation."""
-    margins = [_margin(parent[start:end]) if spec.is_python else "" for start, end in spans]
+    margins = [_margin(parent[start:end]) if spec.form.language == "python" else "" for start, end in spans]
     return [
         textwrap.indent(content, margin) if margin and not _margin(content) else content
         for content, margin in zip(contents, margins, strict=True)
@@ -199,8 +218,9 @@ def _body_for(parent: str, span: Span, code: str) -> str:
     raise unparsed(f"the reply has no markers, and changes `{around[0][1]}` outside its block")
 
 
-def _checked(spec: Spec, source: str) -> str:
+def _checked(spec: Spec, parent: str, source: str) -> str:
     check_length(source)
-    if spec.is_python:
+    if spec.form.language == "python":
+        source = without_demonstrations(spec, parent, source)
         check_compiles(source)
     return source

@@ -1,4 +1,4 @@
-"""Finds the outermost Python statements in text that mixes code, prose and Markdown, in one pass.
+"""Cuts text that mixes code, prose and Markdown into its outermost Python statements, in one pass.
 
 Fences only separate passages. Nothing depends on their being paired, labelled or present at all.
 """
@@ -6,11 +6,13 @@ Fences only separate passages. Nothing depends on their being paired, labelled o
 import ast
 import keyword
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from funsearch.code import syntax
 from funsearch.code.source import shared_tree
+from funsearch.samplers.model.refusals import unparsed
 
 _MARGIN = re.compile(r"[ \t\xa0\u2000-\u200b\u202f\u3000\ufeff]*")
 _FENCE = re.compile(r"```|~~~")
@@ -20,12 +22,14 @@ _COMPOUND = re.compile(r"(?:def|class|if|for|while|with|try|async)\b|match .*:$"
 _CLAUSE = re.compile(r"(?:elif|except)\b|(?:else|finally) *:")
 _NEVER_IN_BRACKETS = re.compile(r"(?:def|class|import) |from [\w.]+ import ")
 _DEFINED = re.compile(r"^(?:async +)?(?:def|class) +(\w+) *(?:[(:\[]|$)", re.MULTILINE)
+_ASSIGNED = re.compile(r"\A(\w+(?:, *\w+)*) *(?::[^=\n]{1,80})?[-+*|]?=(?!=)")
+_CHANGED = re.compile(r"^ *(\w+)(?:\[[^\n]{0,200}\] *[-+*|]?=(?!=)|\.\w+ *[(=])", re.MULTILINE)
 _TOKEN = re.compile(r"""\\.?|'''|\"\"\"|['"#()\[\]{}]""")
 
 
 @dataclass(frozen=True, eq=False)
-class Statement:
-    """One outermost statement, or a line of prose."""
+class Fragment:
+    """A piece of a reply: one outermost statement, which may be broken, or a line of prose."""
 
     lead: tuple[str, ...]  # the comments and blank lines above it
     lines: tuple[str, ...]
@@ -67,7 +71,26 @@ class Statement:
         return found[1] if found else ""
 
 
-class _Lexer:
+def check_nothing_is_broken(fragments: Sequence[Fragment], needed: set[str], defined: set[str]) -> None:
+    """Refuse a reply if a statement that does not parse was to set or change a `needed` name.
+
+    Dropped like prose, it would leave the name undefined, or with a parent's value. `defined` holds the names
+    that the reply's other statements bind.
+    """
+    with_prose = {each.passage for each in fragments if each.prose}
+    for each in fragments:
+        if each.prose or each.nodes or each.name:
+            continue
+        names = set(re.findall(r"\w+", " ".join(_ASSIGNED.findall(each.code))))
+        if each.passage in with_prose:  # it may be a sentence, such as "N = 3 is best"
+            names -= defined
+        else:
+            names.update(_CHANGED.findall(each.code))
+        if names & needed:
+            raise unparsed(f"the statement that sets `{min(names & needed)}` does not parse: {each.parsed}")
+
+
+class Lexer:
     """Follows strings, brackets and backslashes from line to line."""
 
     def __init__(self) -> None:
@@ -105,7 +128,7 @@ def _is_prose(text: str) -> bool:
 def _read_statement(lines: list[str], start: int) -> list[str]:
     """The lines of the statement at `start`, with plain spaces for margins outside strings."""
     indent, first = _split_margin(lines[start])
-    lexer, taken, length = _Lexer(), [], 0
+    lexer, taken, length = Lexer(), [], 0
     compound, decorator = False, False
     for row in range(start, len(lines)):
         width, text = _split_margin(lines[row])
@@ -126,11 +149,11 @@ def _read_statement(lines: list[str], start: int) -> list[str]:
     return taken[: 1 if lexer.quote and first.startswith(lexer.quote) else length]
 
 
-def find_statements(text: str) -> list[Statement]:
+def find_fragments(text: str) -> list[Fragment]:
     lines = text.split("\n")
     # An indented comment may be the start of more of the same function.
     final = max((n for n, line in enumerate(lines) if not re.match(r"\s+#|\s*$", line)), default=0)
-    found: list[Statement] = []
+    found: list[Fragment] = []
     lead: list[str] = []
     row = passage = 0
     while row < len(lines):
@@ -144,7 +167,7 @@ def find_statements(text: str) -> list[Statement]:
             prose = _is_prose(rest)
             taken = taken if prose else _read_statement(lines, row)
             found.append(
-                Statement(tuple(lead), tuple(taken), indent, passage, prose, row + len(taken) > final)
+                Fragment(tuple(lead), tuple(taken), indent, passage, prose, row + len(taken) > final)
             )
             lead = []
         row += len(taken)
