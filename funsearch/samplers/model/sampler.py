@@ -15,6 +15,7 @@ from funsearch.samplers.model.replies import answer_text, parse_reply
 from funsearch.samplers.model.whole import STOP, build_whole_prompt, parse_whole_reply
 
 if TYPE_CHECKING:
+    from funsearch.samplers.model.templates import PromptSettings
     from funsearch.spec.model import Spec
 
 __all__ = ["CommandSampler", "Endpoint", "ModelSampler", "PromptedSampler", "describe", "prompt_for"]
@@ -33,7 +34,7 @@ def prompt_for(spec: Spec, ask: Ask, mode: Mode) -> str:
 class PromptedSampler(Sampler):
     """Writes prompts and parses replies, which needs no model. A subclass adds `name` and `sample`."""
 
-    def __init__(self, spec: Spec, mode: Mode = "chat", prompting: None = None) -> None:
+    def __init__(self, spec: Spec, mode: Mode = "chat", prompting: PromptSettings | None = None) -> None:
         self._spec, self._mode, self._prompting = spec, mode, prompting
 
     def prompt(self, ask: Ask) -> str:
@@ -67,7 +68,9 @@ class PromptedSampler(Sampler):
 class _WithModel(PromptedSampler):
     """Enter it with `async with` before it samples."""
 
-    def __init__(self, spec: Spec, model: Model, notify: Notify, mode: Mode, prompting: None) -> None:
+    def __init__(
+        self, spec: Spec, model: Model, notify: Notify, mode: Mode, prompting: PromptSettings | None
+    ) -> None:
         super().__init__(spec, mode, prompting)
         self.name, self._model, self._notify = model.name, model, notify
         self._has_overflowed = False
@@ -107,7 +110,7 @@ class ModelSampler(_WithModel):
         spec: Spec,
         endpoint: Endpoint,
         notify: Notify,
-        prompting: None = None,
+        prompting: PromptSettings | None = None,
         on_tokens: OnTokens = _unseen,
     ) -> None:
         from funsearch.llm.remote import RemoteModel  # `openai` is slow to import
@@ -126,7 +129,7 @@ class CommandSampler(_WithModel):
         *,
         timeout: float = Endpoint.request_timeout,
         mode: Mode = "chat",
-        prompting: None = None,
+        prompting: PromptSettings | None = None,
         on_tokens: OnTokens = _unseen,
     ) -> None:
         model = CommandModel(command, timeout, notify, on_tokens)
