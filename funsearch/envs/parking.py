@@ -143,6 +143,7 @@ class Parking(ArrayWorld):
 
     observation_names = (*_FEATURES, *(f"previous_{name}" for name in _FEATURES))
     trace_fields = _FEATURES
+    max_steps: int
 
     def __init__(
         self, episodes: int, *, gap: Any = (12.0, 13.5), max_steps: int = 5000, discrete: bool = False

@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,8 +82,8 @@ def _finite(value: Any) -> float | None:
     if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0):
         value = value.item()
     try:
-        return float(value) if isinstance(value, numbers.Real) and math.isfinite(value) else None
-    except OverflowError:
+        return float(value) if isinstance(value, numbers.Real | Decimal) and math.isfinite(value) else None
+    except (OverflowError, ValueError):  # a huge integer; a signalling NaN
         return None
 
 

@@ -1,52 +1,225 @@
-"""FunSearch's best-shot prompt: the task, the parents as numbered versions, and the next version's header."""
+"""A model's prompt: what to do, the facts, the task, the parents with their results, and any notes.
+
+The fixed text comes first, so that a server's prefix cache can reuse it.
+"""
 
 import ast
 import re
-from functools import lru_cache
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any
 
 from funsearch.code import syntax
-from funsearch.core import Ask
+from funsearch.code.regions import MARKER
+from funsearch.core import Ask, Candidate, Edit, Status
 from funsearch.llm.endpoint import Mode
+from funsearch.samplers.model.facts import facts
+from funsearch.samplers.model.results import results_of, template_fields
+from funsearch.samplers.model.templates import PromptSettings, render, variables_of
+from funsearch.spec.forms import OneFunction
 from funsearch.spec.model import Spec
 
-_INSTRUCTIONS = """\
+_NEXT_VERSION = """\
 The Python file below states a task, then shows numbered versions of the function `{name}`, \
 from the lowest score to the highest. It ends with the header of the next version.
 
 Write that next version so that it scores higher than those before it. Keep its parameters. \
 Do not call the earlier versions: they will not exist when yours runs. \
 Answer with one Python code block that holds the whole function, with any imports and helpers \
-that it needs, and no tests or examples.
+that it needs, and no tests or examples."""
+_WHOLE_PROGRAM = (
+    "Its versions follow, from the lowest score to the highest. Answer with one code block that holds the"
+    " whole next version, and no tests or examples."
+)
+PATCH_FORM = """\
+Make one small improvement. Answer with one or more blocks of exactly this form, which are applied in order:
 
-"""
+<<<<<<< SEARCH
+lines copied from the program, enough of them to occur only once
+=======
+the lines that take their place
+>>>>>>> REPLACE"""
+_CROSSOVER = "The two versions behave differently. Combine what is good in each."
+_FOR_LINTERS = re.compile(r"(?m)[ \t]+# *(?:noqa\b|type: *ignore|(?:pylint|pyright|fmt):).*$")
 
 
-def build_prompt(spec: Spec, ask: Ask, mode: Mode = "chat") -> str:
-    """The fixed text comes first, so that a server's prefix cache can reuse it."""
-    versions = (_version(each.source, spec.function, n, spec.seed) for n, each in enumerate(ask.parents))
-    shown = [part.strip("\n") for part in (spec.preface, *versions)]
-    wanted = _next_header(spec, ask)
-    if mode == "completion":
-        # A raw completion has no system message, and must end where the model is to go on.
-        parts = [_commented(spec.system_prompt or ""), *shown, _commented(ask.notes), wanted]
-        return _joined(parts) + "\n"
-    code = fence(_joined([*shown, wanted]), "python")
-    notes = f"\n{ask.notes.strip()}\n" if ask.notes.strip() else ""
-    return f"{_INSTRUCTIONS.format(name=spec.function)}{code}\n{notes}"
+def prompt_for(spec: Spec, ask: Ask, mode: Mode = "chat", settings: PromptSettings | None = None) -> str:
+    """The text that a model is sent for `ask`; in chat mode, the spec's system prompt goes beside it.
+
+    Raises `UsageError` if the settings' template fails.
+    """
+    settings = settings or PromptSettings()
+    ask = replace(ask, parents=tuple(parent for parent in ask.parents if parent.source))
+    layout = _Patch if ask.kind == Edit.PATCH else _Versions if isinstance(spec.form, OneFunction) else _Whole
+    parts = layout(spec, ask, mode, settings.hint.strip())
+    if not settings.template:
+        return parts.prompt
+    return render(settings.template, {name: getattr(parts, name) for name in variables_of(settings.template)})
+
+
+def check_prompts(spec: Spec, mode: Mode, settings: PromptSettings) -> None:
+    """Try the template on each kind of ask, so that it fails before anything is spent (`UsageError`)."""
+    if not settings.template:
+        return
+    ran = Candidate(1, 1, 0, "model", Status.OK, 1.0, (1.0,), spec.seed, measure=1.0, scores=(1.0,))
+    notes = "Notes."
+    asks = [Ask(0, (ran,)), Ask(0, (ran, ran), Edit.CROSSOVER, notes=notes)]
+    for ask in asks + ([Ask(0, (ran,), Edit.PATCH, notes=notes)] if mode == "chat" else []):
+        prompt_for(spec, ask, mode, settings)
+
+
+def stop_text(spec: Spec, ask: Ask) -> str:
+    """Where a raw completion must end. Left alone, a base model writes version after version."""
+    shown = sum(bool(parent.source) for parent in ask.parents)
+    return f"\ndef {spec.function}_v{shown + 1}(" if isinstance(spec.form, OneFunction) else "\n```"
 
 
 def fence(code: str, language: str) -> str:
     """A Markdown block that no backticks in the code can end."""
     ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
-    return f"{ticks}{language}\n{code}\n{ticks}"
+    return f"{ticks}{language}\n{code.strip(chr(10))}\n{ticks}"
 
 
-def _joined(parts: list[str]) -> str:
-    return "\n\n\n".join(part.rstrip() for part in parts if part.strip())
+class _Whole:
+    """Asks for a whole program. The public attributes are the variables of a template."""
+
+    def __init__(self, spec: Spec, ask: Ask, mode: Mode, hint: str) -> None:
+        self._spec, self._parents = spec, ask.parents
+        self.mode, self.kind, self.hint = mode, str(ask.kind), hint
+        self.function, self.language, self.system = spec.function, spec.form.language, spec.system_prompt
+        self.task = _FOR_LINTERS.sub("", spec.preface).strip("\n")
+        combines = ask.kind == Edit.CROSSOVER and all(each.source != spec.seed for each in ask.parents)
+        self.notes = _paragraphs(_CROSSOVER if combines else "", ask.notes)
+
+    @property
+    def prompt(self) -> str:
+        hint = self.hint and f"A hint from the user: {self.hint}"
+        return self._layout(f"Facts:\n{self.facts}", _paragraphs(self.results, self.notes, hint))
+
+    @property
+    def bare(self) -> str:
+        return self._layout("", "")
+
+    @property
+    def facts(self) -> str:
+        return facts(self._spec)
+
+    @property
+    def instructions(self) -> str:
+        return _paragraphs(self._rule(), _WHOLE_PROGRAM)
+
+    @property
+    def header(self) -> str:
+        return f"```{self.language}"
+
+    @cached_property
+    def versions(self) -> list[Mapping[str, Any]]:
+        return [
+            {"name": self._name(number), "code": self._code(number), **template_fields(parent)}
+            for number, parent in enumerate(self._parents)
+        ]
+
+    @property
+    def results(self) -> str:
+        lines = [results_of(self._spec, self._name(n), parent) for n, parent in enumerate(self._parents)]
+        last = self._parents[-1].feedback.strip() if self._parents and self._spec.kind.shows_metrics else ""
+        if last and last[:200] not in self.notes:
+            lines.append(f"The evaluator says of the last version:\n{last}")
+        return "\n".join(filter(None, lines))
+
+    def _name(self, number: int) -> str:
+        return f"Version {number + 1}"
+
+    def _code(self, number: int) -> str:
+        return self._parents[number].source
+
+    def _rule(self) -> str:
+        spec = self._spec
+        if MARKER.search(spec.seed):
+            rule = (
+                "Change only what stands between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END, and keep those"
+                " marker lines. Changes elsewhere are discarded."
+            )
+        elif spec.form.functions:
+            names = ", ".join(f"`{name}`" for name in spec.form.functions)
+            rule = f"You may change any of {names}, and add imports and helpers."
+        else:
+            rule = "You may change any part of it."
+        return (
+            f"Improve a program so that it scores higher. {rule} Keep the names, parameters and kinds of"
+            " result of whatever is used from outside."
+        )
+
+    def _opening(self, facts: str) -> str:
+        task = self.task and f"This code states the task and runs first:\n\n{fence(self.task, self.language)}"
+        return _paragraphs(self.system if self.mode == "completion" else "", self._rule(), task, facts)
+
+    def _layout(self, facts: str, after: str) -> str:
+        shown = [f"{each['name']}:\n\n{fence(each['code'], self.language)}" for each in self.versions]
+        opened = f"The next version:\n\n{self.header}" if self.mode == "completion" else ""
+        programs = shown or [fence(self._spec.seed, self.language)]
+        return _paragraphs(self._opening(facts), _WHOLE_PROGRAM, *programs, after, opened) + "\n"
+
+
+class _Patch(_Whole):
+    """Asks for SEARCH/REPLACE blocks, so it shows the one parent exactly as it is."""
+
+    @property
+    def instructions(self) -> str:
+        return _paragraphs(self._rule(), PATCH_FORM)
+
+    def _name(self, number: int) -> str:
+        return "The program"
+
+    def _layout(self, facts: str, after: str) -> str:
+        program = f"The program:\n\n{fence(self._parents[-1].source, self.language)}"
+        return _paragraphs(self._opening(facts), PATCH_FORM, program, after) + "\n"
+
+
+class _Versions(_Whole):
+    """FunSearch's best-shot prompt: the parents as numbered versions, and the next version's header."""
+
+    @property
+    def instructions(self) -> str:
+        return _NEXT_VERSION.format(name=self.function)
+
+    @property
+    def header(self) -> str:
+        function, number = self.function, len(self._parents)
+        best = self._parents[-1].source if self._parents else self._spec.seed
+        header = syntax.header(best, function)
+        header = re.sub(rf"def\s+{re.escape(function)}", f"def {self._name(number)}", header, count=1)
+        docstring = _improved(function, number) if number else _docstring(best, function)
+        indent = syntax.body_indent(best, function)
+        return f"{header}\n{syntax.quoted(docstring or 'The first version.', indent)}"
+
+    def _name(self, number: int) -> str:
+        return f"{self.function}_v{number}"
+
+    def _code(self, number: int) -> str:
+        return _version(self._parents[number].source, self.function, number, self._spec.seed)
+
+    def _layout(self, facts: str, after: str) -> str:
+        shown = [self.task, *(each["code"] for each in self.versions)]
+        if self.mode == "completion":
+            # A raw completion has no system message, and must end where the model is to go on.
+            before = _commented(_paragraphs(self.system, facts))
+            return _definitions(before, *shown, _commented(after), self.header) + "\n"
+        code = fence(_definitions(*shown, self.header), "python")
+        return _paragraphs(self.instructions, facts, code, after) + "\n"
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(part.strip() for part in parts if part.strip())
+
+
+def _definitions(*parts: str) -> str:
+    return "\n\n\n".join(part.strip("\n").rstrip() for part in parts if part.strip())
 
 
 def _commented(text: str) -> str:
-    return "\n".join(f"# {line}".rstrip() for line in text.strip().splitlines())
+    return "\n".join(f"# {line}".rstrip() for line in text.splitlines())
 
 
 def _improved(function: str, version: int) -> str:
@@ -60,18 +233,13 @@ def _version(source: str, function: str, version: int, seed: str) -> str:
         text = f"{_improved(function, version)}\n\n{text}".strip()
     elif not text:  # in DeepMind's format, the seed's docstring is often all that states the task
         text = _docstring(seed, function)
-    return syntax.rename(syntax.with_docstring(source, function, text), {function: f"{function}_v{version}"})
+    source = syntax.with_docstring(source, function, text)
+    return _FOR_LINTERS.sub("", syntax.rename(source, {function: f"{function}_v{version}"}))
 
 
 def _docstring(source: str, function: str) -> str:
     return ast.get_docstring(syntax.find_function(source, function)) or ""
 
 
-def _next_header(spec: Spec, ask: Ask) -> str:
-    version = len(ask.parents)
-    best = ask.parents[-1].source if ask.parents else spec.seed
-    header = syntax.header(best, spec.function)
-    header = re.sub(rf"def\s+{re.escape(spec.function)}", f"def {spec.function}_v{version}", header, count=1)
-    docstring = _improved(spec.function, version) if version else _docstring(best, spec.function)
-    indent = syntax.body_indent(best, spec.function)
-    return f"{header}\n{syntax.quoted(docstring or 'The first version.', indent)}"
+def build_prompt(spec: Spec, ask: Ask, mode: Mode = "chat") -> str:
+    return prompt_for(spec, ask, mode)

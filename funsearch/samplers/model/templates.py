@@ -1,12 +1,11 @@
-"""The user's say in a prompt: hints, and a Jinja template for the whole text."""
+"""The user's say in a prompt: a hint, and a Jinja template for the whole text."""
 
 import traceback
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from typing import TYPE_CHECKING, Any
 
 from funsearch.code.source import read_bytes
 from funsearch.core import UsageError, unknown
@@ -14,31 +13,30 @@ from funsearch.core import UsageError, unknown
 if TYPE_CHECKING:
     from jinja2 import Template
 
-MAX_CHARS = 100_000  # of a template, and of each hint
+MAX_CHARS = 100_000  # of a template, and of a hint
 MAX_PROMPT_CHARS = 2_000_000
 BUNDLED = {"bare": "{{ bare }}"}  # FunSearch's own prompt: the task and the versions, and nothing else
 VARIABLES = (
     *("prompt", "bare", "instructions", "system", "task", "facts", "versions", "header"),
-    *("results", "notes", "hints", "function", "language", "mode", "kind"),
+    *("results", "notes", "hint", "function", "language", "mode", "kind"),
 )
 
-Hint = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_CHARS)]
 
+@dataclass(frozen=True)
+class PromptSettings:
+    """What the user adds to a model's prompts. Raises `UsageError` for a template that cannot be right."""
 
-class PromptSettings(BaseModel):
-    """What the user adds to a model's prompts. Both belong to a run's identity."""
+    hint: str = ""  # advice that every prompt carries
+    template: str = ""  # a Jinja template's text, for the whole prompt
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    hints: tuple[Hint, ...] = Field((), description="Advice that every prompt carries")
-    template: str = Field("", max_length=MAX_CHARS, description="A Jinja template's text; see read_template")
-
-    @field_validator("template")
-    @classmethod
-    def _compiles(cls, template: str) -> str:
-        if template:
-            _compiled(template)
-        return template
+    def __post_init__(self) -> None:
+        for name, text in vars(self).items():
+            if len(text) > MAX_CHARS:
+                raise UsageError(f"the {name} is over the limit of {MAX_CHARS:,} characters")
+        if self.template:
+            used = variables_of(self.template)
+            if self.hint and not used & {"hint", "prompt"}:
+                raise UsageError("the template would leave out the hint: add {{ hint }} to it")
 
 
 def read_template(name: str | Path) -> str:
