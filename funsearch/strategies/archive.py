@@ -94,7 +94,7 @@ class Archive:
         self._behaviours = {self._behaviour(niche.elite): niche for niche in self._ranked}
 
     def _values(self, program: Candidate) -> tuple[float | None, ...]:
-        built_in = {"complexity": program.length, "score": program.score}  # OpenEvolve's names
+        built_in = {"complexity": program.length, "score": program.fitness}  # OpenEvolve's names
         return tuple(program.metrics.get(name, built_in.get(name)) for name in self._features)
 
     def _behaviour(self, program: Candidate) -> Hashable:
@@ -117,6 +117,28 @@ class Archive:
         means = [sum(part) / len(part) for part in parts]
         profile = [mean > min(means) and mean * groups > sum(means) for mean in means]
         return int(3 * math.log2(program.length + 1)), *profile
+
+
+class Specialists:
+    """The best program on each training instance, however poor its mean and whatever its cell."""
+
+    def __init__(self) -> None:
+        self._bests: dict[int, Candidate] = {}  # by instance
+
+    def add(self, program: Candidate) -> None:
+        for instance, fitness in enumerate(program.signature):
+            holder = self._bests.setdefault(instance, program)
+            if (fitness, merit(program)) > (holder.signature[instance], merit(holder)):
+                self._bests[instance] = program
+
+    def draw(self, rng: Random, champion: Candidate) -> Candidate | None:
+        """The best program on one of the instances where `champion` is beaten, if there is any."""
+        better = [
+            self._bests[instance]
+            for instance, fitness in enumerate(champion.signature)
+            if self._bests[instance].signature[instance] > fitness
+        ]
+        return rng.choice(better) if better else None
 
 
 def _bin(value: float | None, bounds: tuple[float, float]) -> int | None:

@@ -1,13 +1,28 @@
 """The control: independent samples, each from a seed program. No result steers a later one."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from funsearch.core import Ask, Candidate
 from funsearch.strategies.islands import merit
 from funsearch.strategies.protocol import Event
+from funsearch.strategies.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class BestOfNSettings(Settings):
+    is_control = True
+    unused = ("tune_every", "repair", "summary_every")  # each would let one sample learn from another
+
+    islands: Literal[1] = 1
 
 
 class BestOfN:
+    """The `best-of-n` strategy."""
+
+    Settings = BestOfNSettings
+
     def __init__(self) -> None:
         self._seeds: list[Candidate] = []
         self._best: list[Candidate] = []
@@ -18,7 +33,7 @@ class BestOfN:
     def tell(self, candidate: Candidate) -> Sequence[Event]:
         if candidate.island is None:
             self._seeds.append(candidate)
-        if candidate.score is not None:
+        if candidate.fitness is not None:
             self._best = [max([*self._best, candidate], key=merit)]
         return []
 

@@ -1,13 +1,16 @@
 """Parts that add to a model's prompts, around any strategy: feedback, repairs and a running summary."""
 
+import ast
 import difflib
 import re
-from collections import OrderedDict, deque
-from collections.abc import Callable, Collection, Sequence
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from funsearch.core import Ask, Candidate, CandidateFailure, Edit, Reply
 from funsearch.samplers.model.replies import answer_text
+from funsearch.spec.model import Spec
+from funsearch.strategies.pictures import Pictures
 from funsearch.strategies.protocol import Event, Strategy, Wrapper
 
 _SUMMARY_REQUEST = (
@@ -15,6 +18,8 @@ _SUMMARY_REQUEST = (
     " helped and what has not, for the writer of later versions."
 )
 _KEPT_TEXT = 1_500  # characters of an error or of an evaluator's text
+_ATTEMPTS = 4  # an island's latest, of which those that did not help are listed
+_LINE_CHARS = 200
 _SUMMARY = re.compile(r"<summary>|^\W{0,4}summary\b[*: ]*:[* ]*", re.IGNORECASE | re.MULTILINE)
 _SUMMARY_END = re.compile(r"</summary>|^```|^<{4}|\Z", re.IGNORECASE | re.MULTILINE)
 _SUMMARY_CHARS = 600
@@ -33,22 +38,68 @@ def _short(text: str) -> str:
 
 
 class Feedback(Wrapper):
-    """Tells a model how its parent did: the fitness, its worst training instance, the evaluator's text."""
+    """Tells a model what its last parent did, and which of the island's recent attempts did no better."""
 
     def __init__(
-        self, strategy: Strategy, models: Collection[str], worst: Callable[[Candidate], str]
+        self, strategy: Strategy, models: Collection[str], spec: Spec, *, lists_attempts: bool
     ) -> None:
         super().__init__(strategy)
-        self._models, self._worst = models, worst
+        self._models, self._spec, self._pictures = models, spec, Pictures(spec)
+        kept = _ATTEMPTS if lists_attempts else 0
+        self._attempts: defaultdict[int, deque[Candidate]] = defaultdict(lambda: deque(maxlen=kept))
 
     def ask(self, samples: range, pending: Collection[Ask] = ()) -> Sequence[Ask]:
         asks = self._strategy.ask(samples, pending)
-        return [self._explained(ask) if ask.sampler in self._models else ask for ask in asks]
+        return [self._explained(ask) if ask.sampler in self._models and ask.parents else ask for ask in asks]
+
+    def tell(self, candidate: Candidate) -> Sequence[Event]:
+        if candidate.origin == "model" and candidate.island is not None:
+            self._attempts[candidate.island].append(candidate)
+        return self._strategy.tell(candidate)
 
     def _explained(self, ask: Ask) -> Ask:
-        parent = ask.parents[-1]
+        parent, shown = ask.parents[-1], {each.source for each in ask.parents}
         said = parent.feedback and f"The evaluator says:\n{_short(parent.feedback)}"
-        return _noted(ask, f"The last program shown scores {parent.score:.6g}.", self._worst(parent), said)
+        did = "\n".join(filter(None, [parent.trace, self._pictures.worst(parent), said]))
+        attempts = [each for each in self._attempts[ask.island] if each.source not in shown]
+        lines = dict.fromkeys(
+            _attempt(self._spec, each, parent) for each in attempts if _is_no_better(each, parent)
+        )
+        tried = "\n".join(["Recent attempts that did not help:", *lines]) if lines else ""
+        return _noted(ask, did and f"What the last program shown did:\n{did}", tried)
+
+
+def _is_no_better(attempt: Candidate, parent: Candidate) -> bool:
+    if attempt.fitness is None or attempt.dropped:
+        return True
+    return parent.fitness is not None and attempt.fitness <= parent.fitness
+
+
+def _attempt(spec: Spec, attempt: Candidate, parent: Candidate) -> str:
+    """Its result; and how it differs from `parent` if that is short, or else what it says of itself."""
+    error = " ".join(attempt.error.split())[:_LINE_CHARS]
+    if not attempt.source:
+        return f"- A reply could not be used: {error}"
+    if attempt.fitness is None:
+        result = f"failed ({attempt.status}): {error}"
+    else:
+        result = f"was {error}" if attempt.dropped else f"had fitness {attempt.fitness:.7g}"
+    changes = _changes(parent, attempt)
+    if len(changes) <= _LESSON_LINES:
+        return "\n    ".join([f"- This change to the last program {result}", *changes])
+    remarks = (each for each in _remarks(spec, attempt.source) if each not in parent.source)
+    idea = next(remarks, "")[:_LINE_CHARS]
+    size = f"{len(attempt.source.splitlines())} lines"
+    return f"- A program of {size}{f' ({idea!r})' if idea else ''} {result}"
+
+
+def _remarks(spec: Spec, source: str) -> list[str]:
+    """The first line of each docstring, the evolved function's first, and then the comments."""
+    tree = spec.form.tree(source)
+    functions = [node for node in (tree.body if tree else []) if isinstance(node, ast.FunctionDef)]
+    functions.sort(key=lambda node: node.name != spec.function)
+    docstrings = [(ast.get_docstring(node) or "").partition("\n")[0] for node in functions]
+    return [each for each in (*docstrings, *re.findall(r"(?m)^\s*(?:#|//) +(.+)", source)) if each]
 
 
 class Repairing(Wrapper):
@@ -69,7 +120,7 @@ class Repairing(Wrapper):
         if candidate.kind == Edit.REPAIR:
             for broken in [each for each in self._broken if each.id == candidate.parents[0]]:
                 self._broken.remove(broken)
-        elif candidate.origin == "model" and candidate.score is None and candidate.duplicate_of is None:
+        elif candidate.origin == "model" and candidate.fitness is None and candidate.duplicate_of is None:
             self._broken.append(candidate)
         return self._strategy.tell(candidate)
 
@@ -116,7 +167,7 @@ class Summarizing(Wrapper):
             self._summary, self._written = candidate.summary, period
         if candidate.origin == "model" and period >= self._tries[0]:
             self._tries = period, 1 + self._tries[1] * (period == self._tries[0])
-        if candidate.score is not None and candidate.duplicate_of is None and not candidate.dropped:
+        if candidate.fitness is not None and candidate.duplicate_of is None and not candidate.dropped:
             self._remember(candidate)
         return self._strategy.tell(candidate)
 
@@ -127,10 +178,10 @@ class Summarizing(Wrapper):
 
     def _remember(self, child: Candidate) -> None:
         parent = self._recent.get(child.parents[-1]) if child.parents else None
-        if parent and parent.score is not None and child.score is not None:
+        if parent and parent.fitness is not None and child.fitness is not None:
             self._recent.move_to_end(parent.id)
-            if child.score != parent.score:
-                (self._gains if child.score > parent.score else self._losses).append((parent, child))
+            if child.fitness != parent.fitness:
+                (self._gains if child.fitness > parent.fitness else self._losses).append((parent, child))
         self._recent[child.id] = child
         if len(self._recent) > _RECENT:
             self._recent.popitem(last=False)
@@ -159,10 +210,13 @@ def summary_in(ask: Ask, reply: Reply) -> tuple[str, Reply]:
     return summary.replace("\0", ""), reply
 
 
-def _lesson(parent: Candidate, child: Candidate) -> str:
+def _changes(parent: Candidate, child: Candidate) -> list[str]:
     diff = difflib.unified_diff(parent.source.splitlines(), child.source.splitlines(), n=0, lineterm="")
-    lines = [line[:120] for line in list(diff)[2:] if not line.startswith("@@")]
-    shown = lines[:_LESSON_LINES] + ["..."] * (len(lines) > _LESSON_LINES)
-    return "\n".join(
-        [f"An earlier edit took the score from {parent.score:.6g} to {child.score:.6g}:", *shown]
-    )
+    return [line[:120] for line in list(diff)[2:] if not line.startswith("@@") and line[1:].strip()]
+
+
+def _lesson(parent: Candidate, child: Candidate) -> str:
+    lines = _changes(parent, child)
+    shown = lines[:_LESSON_LINES] + (["..."] if len(lines) > _LESSON_LINES else [])
+    heading = f"An earlier edit took the fitness from {parent.fitness:.6g} to {child.fitness:.6g}:"
+    return "\n".join([heading, *shown])

@@ -3,19 +3,31 @@
 import math
 from array import array
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from random import Random
 
 import numpy as np
 
 from funsearch.core import Ask, Candidate
-from funsearch.search.settings import Settings
 from funsearch.strategies.protocol import Event
+from funsearch.strategies.settings import Settings, Size
+from funsearch.util.settings import Positive, PositiveInt
+
+
+@dataclass(frozen=True, kw_only=True)
+class IslandSettings(Settings):
+    islands: Size = 10
+    functions_per_prompt: Size = 2
+    cluster_temperature: Positive = 0.1  # of the choice among an island's clusters
+    temperature_period: PositiveInt = 30_000  # programs on an island, over which the temperature falls to 0
+    length_temperature: Positive = 1.0  # of the choice within a cluster; lower favours short programs more
+    reset_period: PositiveInt = 400  # samples between resets of the worse half of the islands
 
 
 def merit(program: Candidate) -> tuple[float, int, int]:
     """The order of programs: by fitness, then the shorter, then the earlier."""
-    assert program.score is not None
-    return program.score, -program.length, -program.id
+    assert program.fitness is not None
+    return program.fitness, -program.length, -program.id
 
 
 def cluster_logits(scores: Sequence[float], temperature: float) -> np.ndarray:
@@ -67,7 +79,7 @@ class Island:
         self.register(founder)
 
     def register(self, program: Candidate) -> None:
-        assert program.score is not None
+        assert program.fitness is not None
         self.registered += 1
         if (original := program.duplicate_of or program.id) in self._members:
             return
@@ -75,15 +87,15 @@ class Island:
         signature = array("d", [score + 0.0 for score in program.signature]).tobytes()  # -0.0 is 0.0
         if signature not in self._by_signature:
             self.clusters.append(self._by_signature.setdefault(signature, Cluster()))
-            self._scores.append(program.score)
+            self._scores.append(program.fitness)
         self._by_signature[signature].add(program)
         self.best = max(self.best, program, key=merit)
 
-    def temperature(self, settings: Settings) -> float:
+    def temperature(self, settings: IslandSettings) -> float:
         period = settings.temperature_period
         return settings.cluster_temperature * (1 - self.registered % period / period)
 
-    def parents(self, rng: Random, settings: Settings) -> tuple[Candidate, ...]:
+    def parents(self, rng: Random, settings: IslandSettings) -> tuple[Candidate, ...]:
         """Different programs, worst first, from different clusters as far as there are any."""
         logits = cluster_logits(self._scores, self.temperature(settings))
         wanted = min(settings.functions_per_prompt, len(self._members))
@@ -103,7 +115,9 @@ class Island:
 class Islands:
     """The `funsearch` strategy."""
 
-    def __init__(self, settings: Settings) -> None:
+    Settings = IslandSettings
+
+    def __init__(self, settings: IslandSettings) -> None:
         self.settings = settings
         self.islands: list[Island] = []
         self._samples = 0
@@ -117,7 +131,7 @@ class Islands:
         if candidate.island is None:
             self._add_seed(candidate)
             return []
-        if candidate.score is not None and not candidate.dropped:
+        if candidate.fitness is not None and not candidate.dropped:
             self.islands[candidate.island].register(candidate)
         self._samples += 1
         return self._reset() if self._samples % self.settings.reset_period == 0 else []
@@ -133,7 +147,7 @@ class Islands:
     def _reset(self) -> Sequence[Event]:
         """Empty the worse half of the islands, and found each anew on a survivor's best program."""
         rng = Random(f"reset {self.settings.seed} {self._samples}")
-        ranked = sorted(range(len(self.islands)), key=lambda i: (self.islands[i].best.score, rng.random()))
+        ranked = sorted(range(len(self.islands)), key=lambda i: (self.islands[i].best.fitness, rng.random()))
         worse, survivors = ranked[: len(ranked) // 2], ranked[len(ranked) // 2 :]
         events = []
         for island in sorted(worse):

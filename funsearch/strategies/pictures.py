@@ -1,49 +1,43 @@
 """The training instance on which a program did worst, as a few lines for a prompt."""
 
 import contextlib
-import math
 import re
-import reprlib
 from functools import lru_cache
 
 from funsearch.core import Candidate, Split
+from funsearch.samplers.model.inputs import abridged
 from funsearch.spec.model import Spec
 
 _ROWS, _COLUMNS = 32, 96
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")  # it would keep a run from being replayed
 
 
 class Pictures:
     def __init__(self, spec: Spec) -> None:
         self._spec, self._train = spec, spec.split("train")
         self._picture = lru_cache(maxsize=256)(self._draw)
-        self._draws = True
 
     def worst(self, program: Candidate) -> str:
-        """Empty if there is no failure to show."""
-        fitnesses, policy = program.signature, self._spec.is_policy
-        is_solved = math.isclose(program.measure or 0, 1)  # a score beyond 1 is no success rate
-        if is_solved if policy else len(fitnesses) < 2:
+        """Empty if every instance is solved, or there is nothing to show."""
+        fitnesses, solved = program.signature, self._spec.run.solved
+        if not fitnesses or (solved is not None and min(program.scores or fitnesses) >= solved):
             return ""
-        index = fitnesses.index(lowest := min(fitnesses))
-        count = fitnesses.count(lowest)
-        text = f"Its lowest score is {lowest:.6g}, on {count} of {len(fitnesses)} training instances."
-        picture = self._picture(index) if self._draws else ""
-        return text + f" One of them{' starts like this' * policy}:\n{picture}" * bool(picture)
+        return self._picture(fitnesses.index(min(fitnesses)))
 
     def _draw(self, index: int) -> str:
         if not isinstance(self._train, Split):
-            return _cropped(_ADDRESS.sub("", reprlib.repr(self._train[index])))
+            shown = _cropped(abridged(self._spec, self._train[index]))
+            return f"Its lowest score is on this input: {shown}" if len(self._train) > 1 else ""
         from funsearch.envs.batch import make_batch
 
         with contextlib.closing(make_batch(self._train, 1)) as plain:
-            self._draws = "ansi" in plain.render_modes
-        if not self._draws:
+            legend = plain.world.picture_legend
+        if legend is None:
             return ""
         with contextlib.closing(make_batch(self._train, 1, render_mode="ansi")) as env:
             env.reset(seed=[self._train.seeds[index]])
-            return _cropped(_COLOURS.sub("", str((env.render() or [""])[0])))
+            picture = _cropped(_COLOURS.sub("", str((env.render() or [""])[0])))
+        return f"Its worst episode starts like this{f' ({legend})' if legend else ''}:\n{picture}"
 
 
 def _cropped(text: str) -> str:

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from funsearch.core import Candidate, Status
-from funsearch.search.settings import Settings
-from funsearch.strategies.islands import Islands
+from funsearch.strategies.islands import Islands, IslandSettings
 from funsearch.strategies.tuning import Tuning
 
 outcomes = st.lists(
@@ -31,7 +30,7 @@ def program(id, score, island=0, *, signature=None, length=10, **fields):
 
 
 def grown(programs, **settings):
-    islands = Islands(Settings(**{"islands": 1} | settings))
+    islands = Islands(IslandSettings(**{"islands": 1} | settings))
     for each in [program(0, 0, None), *programs]:
         islands.tell(each)
     return islands
@@ -58,7 +57,7 @@ def play(results, settings, scale=1, shift=0):
 
 @given(outcomes, st.integers(1, 5), st.integers(1, 3), st.integers(0, 99))
 def test_invariants(results, count, shown, seed):
-    settings = Settings(islands=count, functions_per_prompt=shown, reset_period=7, seed=seed)
+    settings = IslandSettings(islands=count, functions_per_prompt=shown, reset_period=7, seed=seed)
     members = [{0} for _ in range(count)]
     for id, (ask, events) in enumerate(play(results, settings), 1):
         ids, scores = [each.id for each in ask.parents], [each.score for each in ask.parents]
@@ -75,7 +74,7 @@ def test_invariants(results, count, shown, seed):
 @given(outcomes, st.sampled_from([2.0**-30, 2.0**40]), st.sampled_from([0, -1024]))
 def test_selection_does_not_depend_on_the_scale(results, scale, shift):
     def choices(*change):
-        trace = play(results, Settings(islands=3, reset_period=9), *change)
+        trace = play(results, IslandSettings(islands=3, reset_period=9), *change)
         return [([parent.id for parent in ask.parents], events) for ask, events in trace]
 
     assert choices(scale, shift) == choices()

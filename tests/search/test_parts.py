@@ -1,6 +1,5 @@
 """The parts of the adaptive strategy, each on its own."""
 
-import asyncio
 from collections import Counter
 from random import Random
 
@@ -10,20 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from funsearch.code.fingerprint import fingerprint
-from funsearch.core import Candidate, Edit, Evaluation, Reply, Status, UsageError
-from funsearch.search.config import read_config
-from funsearch.search.schedule import Lagging
-from funsearch.search.settings import Settings, resolve
-from funsearch.search.stages import Stages
+from funsearch.core import Candidate, Edit, Reply, Status
 from funsearch.spec.loader import load_spec
-from funsearch.strategies.adaptive import Adaptive
+from funsearch.strategies.adaptive import Adaptive, AdaptiveSettings
 from funsearch.strategies.archive import Archive
 from funsearch.strategies.bandit import Arm, Bandit
 from funsearch.strategies.best_of_n import BestOfN
-from funsearch.strategies.feedback import Repairing, Summarizing, summary_in
+from funsearch.strategies.feedback import Feedback, Repairing, Summarizing, summary_in
 from funsearch.strategies.pictures import Pictures
+from funsearch.strategies.protocol import Context
 
-ARMS = [Arm("m", kind) for kind in (Edit.REWRITE, Edit.PATCH, Edit.CROSSOVER)]
 GUESSING = load_spec("guess.py", list(range(16)), text=GUESS)
 
 
@@ -35,7 +30,8 @@ def program(id, *signature, island=0, length=50, **fields):
 
 
 def adaptive(**settings):
-    strategy = Adaptive(Settings("adaptive", **{"islands": 1} | settings), ARMS)
+    settings = AdaptiveSettings(**{"islands": 1, "models_only": True, "plateau": 0} | settings)
+    strategy = Adaptive(settings, Context(GUESSING, ["m"], tunable=lambda source: "." in source))
     strategy.tell(program(0, 0, 0, island=None))
     return strategy
 
@@ -120,7 +116,6 @@ def test_the_control_never_builds_on_a_sample():
     for each in (program(0, 0, island=None), program(1, 1, island=None), program(2, 9)):
         control.tell(each)
     assert [ask.parents[0].id for ask in control.ask(range(1, 5))] == [0, 1, 0, 1]
-    assert resolve(load_spec("parking"), {"strategy": "best-of-n"}, mutator=True)[0].tune_every == 0
 
 
 def test_a_broken_program_gets_one_repair_even_with_several_asks_open():
@@ -150,15 +145,71 @@ def test_a_model_that_writes_no_summary_is_not_asked_for_ever():
 def test_a_partial_score_is_no_lesson():
     strategy = Summarizing(adaptive(), {"m"}, 10)
     strategy.tell(program(1, 5, 5))
-    strategy.tell(program(2, 1, parents=(1,), error="dropped after 1 of 2 instances"))
+    strategy.tell(program(2, 1, parents=(1,), dropped=True))
     notes = strategy.ask(range(10, 11))[0].notes
     assert "<summary>" in notes and "An earlier edit" not in notes
 
 
 def test_the_worst_instance_is_shown_unless_all_are_solved():
     worst = Pictures(load_spec("maze")).worst
-    assert not worst(program(1, 0.9, 0.8, measure=1.0))
-    assert "lowest score is 12, on 1 of 2" in worst(program(1, 12, 500, measure=256.0))
+    assert not worst(program(1, 0.9, 0.8, scores=(1.0, 1.0)))
+    assert "# wall" in worst(program(1, 1.0, 0.0)) and worst(program(1, 1.0, 0.0)) != worst(
+        program(1, 0.0, 1.0)
+    )
+    assert Pictures(GUESSING).worst(program(1, 5, 5, 2)).endswith("n=2")
+
+
+def test_a_program_that_is_best_on_one_instance_stays_a_parent_whatever_its_mean():
+    strategy = adaptive()
+    strategy.tell(program(1, 9, 1))
+    strategy.tell(program(2, 3, 2))  # in the same cell, and worse on average
+    asks = strategy.ask(range(4, 200))
+    assert 20 < sum(ask.parents[0].id == 2 for ask in asks) < 100
+    assert (2, 1) in {tuple(each.id for each in ask.parents) for ask in asks}
+    strategy.tell(program(3, 9, 2))
+    assert all(each.id != 2 for ask in strategy.ask(range(4, 200)) for each in ask.parents)
+
+
+def test_a_plateau_brings_one_request_for_a_different_approach():
+    strategy, restarts = adaptive(plateau=3), []
+    for sample in range(1, 13):
+        ask, *others = strategy.ask(range(sample, sample + 3))
+        assert Edit.RESTART not in [each.kind for each in (*others, *strategy.ask(range(99, 100), [ask]))]
+        if ask.kind == Edit.RESTART:
+            restarts.append(sample)
+            assert "different approach" in ask.notes and ask.sampler == "m"
+        strategy.tell(program(sample, 0, 5 if sample == 6 else -1, kind=ask.kind))
+    assert restarts == [4, 10]
+
+
+@pytest.mark.parametrize(("seconds", "samplers"), [(0.1, ["tune", "mutator"]), (25.0, ["mutator"])])
+def test_a_models_new_best_is_polished_once_and_tuned_only_if_it_is_quick(seconds, samplers):
+    strategy = adaptive(models_only=False)
+    strategy.tell(program(1, 5, 5, source="x = 1.5", cpu_seconds=seconds))
+    asks = strategy.ask(range(1, 1 + len(samplers)))
+    assert [(ask.sampler, ask.parents[0].id) for ask in asks] == [(each, 1) for each in samplers]
+    assert strategy.ask(range(1, 2), asks)[0].sampler == "m"
+    for id, ask in enumerate(asks, 2):
+        strategy.tell(program(id, 1, 1, origin=ask.sampler, sampler=ask.sampler, kind=ask.kind, parents=(1,)))
+    assert strategy.ask(range(1, 2))[0].sampler == "m"
+
+
+@pytest.mark.parametrize("lists_attempts", [True, False])
+def test_recent_attempts_that_did_not_help_are_listed(lists_attempts):
+    strategy = Feedback(BestOfN(), {""}, GUESSING, lists_attempts=lists_attempts)
+    long = 'def guess(n):\n    """Count primes."""\n' + "    n += 1\n" * 20
+    for each in (
+        program(0, 5, island=None, source="def guess(n):\n    return 1\n"),
+        program(1, 4, source="def guess(n):\n    return 2\n"),
+        program(2, source=long, error="line 3: boom"),
+        program(3, 6, source="def guess(n):\n    return 777\n"),
+        program(4, 0, source="def guess(n):\n    return 888\n", origin="mutator"),
+    ):
+        strategy.tell(each)
+    notes = strategy.ask(range(5, 6))[0].notes
+    assert ("fitness 4\n    -    return 1\n    +    return 2" in notes) is lists_attempts
+    assert ("('Count primes.') failed (error): line 3: boom" in notes) is lists_attempts
+    assert "777" not in notes and "888" not in notes
 
 
 @pytest.mark.parametrize(
@@ -181,85 +232,3 @@ def test_programs_are_the_same_if_only_their_own_variables_are_named_otherwise(f
     sources = [f"def f(n):\n    {body}\n" for body in (first, second)]
     (one, length), (other, _) = (fingerprint(source, any_names=True) for source in sources)
     assert (one == other) is same and length == fingerprint(sources[0])[1]
-
-
-def staged(spec, fitness, rival=None, leads=False, **settings):
-    """The result of a program with this fitness for each seed or input, and the instances that it met."""
-    met = []
-
-    async def run(target):
-        instances = target.instances(spec)
-        met.append(list(getattr(instances, "seeds", instances)))
-        values = tuple(map(fitness, met[-1]))
-        mean = sum(values) / len(values)
-        return Evaluation(Status.OK, mean, mean, values, values, {"mean": mean}, steps=len(values))
-
-    return asyncio.run(Stages(spec, Settings(**settings)).evaluate(run, rival, lambda _: leads)), met
-
-
-def test_staging_drops_the_clearly_worse_and_charges_for_what_was_run():
-    parent = program(1, *[1.0] * 16)
-    poor, met = staged(GUESSING, lambda n: 0.0, parent, first_stage=0.25)
-    assert (met, poor.evaluations) == ([[0, 1, 2, 3]], 0.25) and "dropped after 4 of 16" in poor.error
-    fair, _ = staged(GUESSING, float, parent, first_stage=0.25)
-    assert fair == staged(GUESSING, float)[0] and (fair.evaluations, fair.fitness) == (1, 7.5)
-    champion, met = staged(GUESSING, float, parent, leads=True, first_stage=0.25)
-    assert (champion.evaluations, met[-1]) == (2, list(range(16)))
-
-
-def test_a_partial_score_never_passes_its_parents():
-    easy_first = program(1, *[9.0] * 4, *[0.0] * 12)
-    result, _ = staged(GUESSING, lambda n: 8.0 * (n < 4), easy_first, first_stage=0.25)
-    assert (result.fitness, result.error) == (2, "")
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_fresh_instances_expose_luck_and_belong_to_no_split(seed):
-    text = load_spec("nested_tasks").text.replace(
-        '"heldout": tasks(1, 8)', '"heldout": tasks(1, 8).but(first_seed=100, episodes=900_000)'
-    )
-    spec = load_spec("tasks.py", text=text)
-    lucky, (train, fresh) = staged(spec, lambda seed: float(seed < 100), leads=True, fresh=50, seed=seed)
-    assert (lucky.score, lucky.fitness, lucky.evaluations, len(fresh)) == (1, 0, 1.5, 50)
-    assert not any(each in split.seeds for each in fresh for split in spec.splits.values())
-    assert staged(spec, lambda seed: 1.0, fresh=50)[1] == [train]
-
-
-def test_samples_stored_out_of_turn_are_skipped():
-    schedule = Lagging(Settings(), [3, 7])
-    assert [schedule.next_sample(stored) for stored in range(2, 8)] == [1, 2, 4, 5, 6, 8]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        (b"smaples = 3", "unknown key 'smaples'. Did you mean 'samples'"),
-        (b"[search]\nseed = 1", "in no table"),
-        (b"samples = '3'", "samples must be a whole number"),
-        (b"temperature = 'hot'", "temperature must be a number"),
-        (b"model = [1]", "model must be text"),
-        (b"strategy = 'adaptiv'", "Did you mean 'adaptive'"),
-        (b"repair = 1", "true or false"),
-        (b"max-tokens = 1\nmax_tokens = 2", "set twice"),
-        (b"seed = ", "not valid TOML"),
-        (b"seed = " + b"[" * 9999, "nested too deeply|not valid TOML"),
-        ("seed = 1".encode("utf-16"), "not UTF-8"),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_a_bad_settings_file_is_named_with_its_fault(tmp_path, text, cause):
-    (path := tmp_path / "run.toml").write_bytes(text)
-    with pytest.raises(UsageError, match=rf"run\.toml.*({cause})"):
-        read_config(path)
-
-
-def test_a_settings_file_finds_files_beside_it(tmp_path):
-    (path := tmp_path / "run.toml").write_bytes(b"\xef\xbb\xbffrom = ['a.py', 7, 't1']\r\nno-test = true\r\n")
-    assert read_config(path) == {"start_from": [tmp_path / "a.py", 7, "t1"], "test": False}
-
-
-def test_a_setting_that_a_strategy_would_ignore_is_refused():
-    with pytest.raises(UsageError, match="adaptive has no use for reset_period"):
-        resolve(GUESSING, {"strategy": "adaptive", "reset_period": 5}, mutator=True)
-    with pytest.raises(UsageError, match="fresh needs a policy spec"):
-        Stages(GUESSING, Settings(fresh=5))
