@@ -85,7 +85,7 @@ class Client:
 
     async def post(self, path: str, body: dict[str, Any]) -> tuple[Reader, float]:
         """A reply and the seconds that it took. Passing faults are retried, and any other is raised."""
-        failing_since = math.inf
+        failures: list[float] = []
         while True:
             await self._throttle.enter()
             sent = time.monotonic()
@@ -101,10 +101,10 @@ class Client:
             except Fault as fault:
                 self._recover(connection, fault, sent)
                 if not fault.rate_limited:
-                    failing_since = min(failing_since, time.monotonic())
-                    if time.monotonic() - failing_since > 2 * self._endpoint.patience + 1:
-                        cause = f"the endpoint answers other prompts but not this one: {self.says(fault)}"
-                        raise CandidateFailure(Status.UNPARSED, cause) from None
+                    failures.append(time.monotonic())
+                if len(failures) > 3 and failures[-1] - failures[0] > 2 * self._endpoint.patience + 1:
+                    cause = f"the endpoint answers other prompts but not this one: {self.says(fault)}"
+                    raise CandidateFailure(Status.UNPARSED, cause) from None
             else:
                 self._answered(connection)
                 return reply, time.monotonic() - sent

@@ -21,7 +21,7 @@ Mode = Literal["chat", "completion"]
 
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 8  # a shorter key is a placeholder such as "x", and removing it would damage programs
-_MAX_REQUEST_CHARS = 100_000
+_MAX_REQUEST_BYTES, _MAX_REQUEST_DEPTH = 100_000, 50
 _HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 _CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|cookie|passw", re.IGNORECASE)
 _DESCRIPTIVE_HEADER = re.compile(r"title$|referer$|^user-agent$|^accept|^content-|version$", re.IGNORECASE)
@@ -69,8 +69,14 @@ def parse_request(given: Any) -> dict[str, Any]:
         text = json.dumps(fields, allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"--request takes only what JSON can hold: {error}") from None
-    if len(text) > _MAX_REQUEST_CHARS:
-        raise UsageError(f"--request takes at most {_MAX_REQUEST_CHARS:,} bytes of JSON")
+    if len(text) > _MAX_REQUEST_BYTES:
+        raise UsageError(f"--request takes at most {_MAX_REQUEST_BYTES:,} bytes of JSON")
+    level = [json.loads(text)]
+    for _ in range(_MAX_REQUEST_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [value for values in inner for value in values if isinstance(value, dict | list)]
+    if level:
+        raise UsageError(f"--request takes JSON nested at most {_MAX_REQUEST_DEPTH} deep")
     for name, flag in (("model", "--model"), ("messages", "--template"), ("prompt", "--template")):
         if name in fields:
             raise UsageError(f"--request cannot set {name}: use {flag}")
@@ -155,14 +161,28 @@ class Endpoint:
         """The keywords that make it again, without its secrets. Optional parts appear only if set."""
         optional = ("request", "header", "reasoning_effort")
         values = {name: value for name, value in asdict(self).items() if value or name not in optional}
-        return dict(json.loads(json.dumps(values)))
+        values = json.loads(json.dumps(values))
+        return values | ({"request": self._request_without_secrets()} if self.request else {})
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same, beside the model's name, for a run to go on."""
-        request = {name: value for name, value in self.request.items() if name not in _NOT_IDENTIFYING}
+        request = {k: v for k, v in self._request_without_secrets().items() if k not in _NOT_IDENTIFYING}
         optional = {"request": request, "reasoning_effort": self.reasoning_effort}
         facts = {"mode": self.mode, "temperature": self.temperature}
         return facts | {name: value for name, value in optional.items() if value}
+
+    def _request_without_secrets(self) -> dict[str, Any]:
+        """A gateway may want the key in the body too."""
+        scrub = Credentials(self).scrub if self.request else str
+
+        def clean(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: clean(each) for name, each in value.items()}
+            if isinstance(value, list):
+                return list(map(clean, value))
+            return scrub(value) if isinstance(value, str) else value
+
+        return dict(clean(self.request))
 
 
 def is_loopback(url: str) -> bool:

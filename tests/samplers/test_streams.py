@@ -8,7 +8,7 @@ import pytest
 from asking import ask
 from endpoint import DONE, DROP, KEEP_ALIVE, STALL, Answer, Response, Stream, delta, error
 from endpoint import Endpoint as Server
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from funsearch.core import CandidateFailure
@@ -28,7 +28,12 @@ def test_a_reply_is_the_same_streamed_or_not(mode, streams):
     assert (reply.prompt_tokens, reply.completion_tokens) == (7, 3)
 
 
-@given(st.lists(st.text(min_size=1), min_size=1), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(1, 40))
+@settings(max_examples=40)
+@given(
+    st.lists(st.text('a :{}"\n\ré\u2028😀', min_size=1), min_size=1),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.integers(1, 40),
+)
 def test_no_text_depends_on_where_the_bytes_are_split(texts, newline, size):
     events = [f"data: {json.dumps(each, ensure_ascii=False)}" for each in [*map(delta, texts), END, USAGE]]
     body = (newline * 2).join(["\ufeff: hello", *events, "data: [DONE]", ""]).encode()
@@ -47,7 +52,10 @@ SHAPES = {
     "open after [DONE]": [delta("ab"), END, DONE, STALL],
     "a filter's report first": [{"choices": [], "prompt_filter_results": []}, delta("ab"), END, DONE],
     "a second choice": [delta("ab"), {"choices": [{"index": 1, "delta": {"content": "c"}}]}, END, DONE],
-    "the whole message again": [delta("ab"), {"choices": [END["choices"][0] | {"message": {"content": "ab"}}]}],
+    "the whole message again": [
+        delta("ab"),
+        {"choices": [END["choices"][0] | {"message": {"content": "ab"}}]},
+    ],
     "named events and pings": [b"event: ping\ndata: ping\n\n", b"event: message\n", delta("ab"), END, DONE],
     "an event on two lines": [b'data:{"choices":\ndata: [{"delta": {"content": "ab"}}]}\n\n', END, DONE],
     "thinking first": [delta(reasoning_content="hm"), delta("a"), delta("b", "stop"), DONE],

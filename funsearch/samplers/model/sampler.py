@@ -2,33 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from funsearch.core import Ask, Edit, FunsearchError, Notify, Reply, Sampler
 from funsearch.llm.command import CommandModel
 from funsearch.llm.endpoint import Endpoint, Mode
 from funsearch.llm.protocol import Model, OnTokens, PromptTooLong, Query, estimated_tokens
-from funsearch.samplers.model.patches import apply_patches, find_patches, patch_prompt
-from funsearch.samplers.model.prompt import build_prompt
+from funsearch.samplers.model.patches import apply_patches, find_patches
+from funsearch.samplers.model.prompt import prompt_for, stop_text
 from funsearch.samplers.model.replies import answer_text, parse_reply
-from funsearch.samplers.model.whole import STOP, build_whole_prompt, parse_whole_reply
+from funsearch.samplers.model.whole import parse_whole_reply
+from funsearch.spec.forms import OneFunction
 
 if TYPE_CHECKING:
     from funsearch.samplers.model.templates import PromptSettings
     from funsearch.spec.model import Spec
 
 __all__ = ["CommandSampler", "Endpoint", "ModelSampler", "PromptedSampler", "describe", "prompt_for"]
-
-_CROSSOVER = "The two versions behave differently. Combine what is good in each."
-
-
-def prompt_for(spec: Spec, ask: Ask, mode: Mode) -> str:
-    if ask.kind == Edit.PATCH:
-        return patch_prompt(spec, ask)
-    notes = f"{_CROSSOVER}\n\n{ask.notes}" if ask.kind == Edit.CROSSOVER else ask.notes
-    ask = replace(ask, parents=tuple(parent for parent in ask.parents if parent.source), notes=notes)
-    return (build_prompt if spec.is_single else build_whole_prompt)(spec, ask, mode)
 
 
 class PromptedSampler(Sampler):
@@ -38,16 +28,14 @@ class PromptedSampler(Sampler):
         self._spec, self._mode, self._prompting = spec, mode, prompting
 
     def prompt(self, ask: Ask) -> str:
-        return prompt_for(self._spec, ask, self._mode)
+        return prompt_for(self._spec, ask, self._mode, self._prompting)
 
     def query(self, ask: Ask, prompt: str, seed: int) -> Query:
         """The prompt with all else that a model is told."""
         if self._mode == "chat":
             return Query(prompt, seed, system=self._spec.system_prompt or "")
         # Left alone, a base model writes version after version until the limit.
-        shown = sum(bool(parent.source) for parent in ask.parents)
-        stop = f"\ndef {self._spec.function}_v{shown + 1}(" if self._spec.is_single else STOP
-        return Query(prompt, seed, stop=stop)
+        return Query(prompt, seed, stop=stop_text(self._spec, ask))
 
     def with_system(self, prompt: str) -> str:
         """The prompt after the spec's system prompt, for a model that takes one text."""
@@ -58,9 +46,10 @@ class PromptedSampler(Sampler):
         parents = [parent.source for parent in ask.parents if parent.source]
         best = parents[-1] if parents else spec.seed
         # A model may answer in either form, whichever it was asked for. FunSearch itself knows no edits.
-        if (ask.sampler or not spec.is_single) and (patches := find_patches(answer_text(reply)[0])):
+        one_function = isinstance(spec.form, OneFunction)
+        if (ask.sampler or not one_function) and (patches := find_patches(answer_text(reply)[0])):
             return apply_patches(spec, best, patches)
-        if spec.is_single:
+        if one_function:
             return parse_reply(reply, spec.function, spec.seed, parents, completion, prelude=spec.prelude)
         return parse_whole_reply(spec, best, reply, completion)
 
