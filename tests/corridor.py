@@ -36,6 +36,7 @@ class Corridor(gymnasium.Env):
 @funsearch.run(
     splits=dict(train=funsearch.Split(Corridor, 4, length=3), ood=funsearch.Split(Corridor, 6, length=20)),
     baseline="dqn",
+    solved=1,
     methods={{"dqn": {{"seeds": 2, "steps": 600, "alongside_steps": 400, **{TINY!r}}}}},
 )
 def evaluate(episode):

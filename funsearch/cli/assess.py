@@ -25,6 +25,7 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.scores import print_splits
+from funsearch.core import FunsearchError
 from funsearch.util.files import check_output
 from funsearch.util.text import visible
 
@@ -43,6 +44,7 @@ def test(
     top: Annotated[int, Option(min=1, metavar="K", help="Test the K best programs side by side.")] = 1,
     run: Annotated[int | None, Option(help="Whose best programs. Default: the spec's latest.")] = None,
     memory: Annotated[bool, Option("--memory", help="Measure how working memory grows with size.")] = False,
+    check: Annotated[bool, Option("--check", help="Exit with 1 if a split or size gave no score.")] = False,
     option: Options = None,
     evaluator: Annotated[
         Path | None, Option(metavar="FILE", help="An OpenEvolve evaluator; SPEC is then its initial program.")
@@ -76,6 +78,23 @@ def test(
         print_json(result)
     else:
         _print_tests(result.get("top", [result]))
+    if check:
+        _require_scores(result.get("top", [result]))
+
+
+def _require_scores(tests: Sequence[Mapping[str, Any]]) -> None:
+    from funsearch.evaluation.measure import SIZE
+
+    lacking = []
+    for each in tests:
+        scored = each["splits"] | {f"{SIZE}{point['size']}": point for point in each["curve"]}
+        names = [f"{name} ({result['status']})" for name, result in scored.items() if result["score"] is None]
+        if each.get("memory", {}).get("error"):
+            names.append(f"the sizes of --memory ({each['memory']['status']})")
+        if names:
+            lacking.append(f"{each['policy']} has no score on {', '.join(names)}")
+    if lacking:
+        raise FunsearchError("; ".join(lacking))
 
 
 def _print_tests(tests: Sequence[Mapping[str, Any]]) -> None:

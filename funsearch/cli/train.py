@@ -26,7 +26,8 @@ def train(
         str | None,
         Option(
             help="A network (ppo, ppo-conv, ppo-lstm, dqn, dqn-plain, ddpg) or a synthesis method"
-            " (hill-climb, leaps, ndps, propel, psm). Default: the spec's baseline."
+            " (hill-climb, leaps, ndps, propel, psm), or your own as module:attr."
+            " Default: the spec's baseline."
         ),
     ] = None,
     seeds: Annotated[int | None, Option(help="How many policies to train together.")] = None,
@@ -41,6 +42,7 @@ def train(
     option: Options = None,
     no_test: Annotated[bool, Option("--no-test", help="Touch no split but train.")] = False,
     new: Annotated[bool, Option("--new", help="Start another training instead of resuming.")] = False,
+    label: Annotated[str | None, Option(help="The method's name in comparisons.")] = None,
     ray: Ray = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
@@ -55,6 +57,7 @@ def train(
             options=pairs(option),
             test=not no_test,
             new=new,
+            label=label,
             ray=ray,
             notify=notify,
             progress=progress,

@@ -2,20 +2,27 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from funsearch.core import Notify
-from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.evaluation import comparable
+from funsearch.evaluation.catch_up import CatchUp
+from funsearch.evaluation.measure import Result
+from funsearch.islands_db import Database, Row, queries, steering
+from funsearch.islands_db import trainings as stored_trainings
 from funsearch.islands_db.provenance import samplers
-from funsearch.learners.methods import method_named
+from funsearch.islands_db.results import costs
+from funsearch.learners.methods import known, unit_of
+from funsearch.spec.identity import identity_of
+from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.model import Spec
-from funsearch.training.plan import task_of
-from funsearch.training.results import below_paper, budget, describe, observes, stored_policy
+from funsearch.training.results import below_paper, budget, observes, policy_facts
+from funsearch.util.hashing import short_hash
 
-_COSTS = """select total(steps) steps, total(tokens) tokens, total(cpu_seconds) cpu_seconds
-from attempts where run = ?"""
+_LONGEST_VALUE = 30  # characters of a choice in a method's name
 
 
 @dataclass(frozen=True)
@@ -24,53 +31,109 @@ class Seed:
 
     policy: str
     seed: int
-    results: Mapping[str, Row]  # by split
+    results: Mapping[str, Result]  # by split
     steps: float | None  # of the environment, if the method counts them
     tokens: float
     cpu_seconds: float
     size: int
+    run: int | None = None  # None for a trained policy
 
 
 @dataclass(frozen=True)
 class Group:
+    """One method. It has no `seeds` if none of its runs or trainings has finished."""
+
     name: str
     kind: str  # "program" or "trained"
     observes: str
     budget: str
-    inputs: str | None  # a plain spec's training inputs, as JSON, if they came from outside it
+    inputs: str | None  # tells a plain spec's training inputs apart, if they came from outside it
     seeds: Sequence[Seed]
     below_paper: bool = False  # trained for fewer steps than the paper gave
     size_unit: str = "characters"
+    missing: Sequence[tuple[int, str]] = ()  # each seed that was begun but has not finished, and why
+    chosen_on: str | None = None  # the split that chose among its policies, if not `train`
 
 
-def gather(database: Database, spec: Spec, note: Notify) -> list[Group]:
-    """Whatever is left out is noted."""
-    return [*_searches(database, spec, note), *_trainings(database, spec, note)]
+def gather(
+    database: Database,
+    spec: Spec,
+    note: Notify,
+    *,
+    runs: Collection[int] | None = None,
+    trainings: Collection[int] | None = None,
+    score_lacking: Notify | None = None,
+) -> list[Group]:
+    """The methods whose results are comparable with those of `spec`.
+
+    Args:
+        database: where they are stored.
+        spec: the task.
+        note: is told of whatever is left out, and why.
+        runs: the ids to look at; by default all of this spec's.
+        trainings: likewise.
+        score_lacking: if given, a policy that lacks a result because the spec has changed since is scored
+            now, and this is told so. Otherwise nothing is run, and the database is only read.
+    """
+    catch_up = CatchUp(database, spec, score_lacking)
+    searched = [run for run in queries.runs(database, spec.name) if runs is None or run["id"] in runs]
+    rows = stored_trainings.trainings(database, spec.name) if isinstance(spec.kind, PolicyTask) else []
+    trained = [row for row in rows if trainings is None or row["id"] in trainings]
+    return [*_searches(catch_up, searched, note), *_trainings(catch_up, trained, note)]
 
 
-def _searches(database: Database, spec: Spec, note: Notify) -> Iterator[Group]:
-    methods: dict[str, dict[int, tuple[Row, Seed]]] = {}
-    for run in queries.runs(database, spec.name):
-        if run["digest"] != spec.digest:
-            note(f"run {run['id']} is left out: the spec or its options have changed")
-        elif run["state"] != "finished":
-            note(f"run {run['id']} is left out: it is {run['state']}")
-        elif run["settings"]["replay"]:
-            note(f"run {run['id']} is left out: it replays run {run['settings']['replay']}")
-        elif seed := _best_of(database, spec, run):
-            runs = methods.setdefault(json.dumps(_search_choices(run), sort_keys=True), {})
-            # The mutator repeats itself exactly from one seed, so a second such run is no new evidence.
-            key = seed.seed if run["sampler"] == "mutator" else run["id"]
-            if key in runs:
-                note(f"run {runs[key][0]['id']} is left out: run {run['id']} repeats its seed")
-            runs[key] = run, seed
-    firsts = [next(iter(runs.values()))[0] for runs in methods.values()]
-    names = _labels([(_search_name(run), _search_choices(run)) for run in firsts])
-    for name, first, runs in zip(names, firsts, methods.values(), strict=True):
-        spent = search_budget([run["samples"] for run, _ in runs.values()])
-        yield Group(
-            name, "program", observes(spec), spent, first["inputs"], [seed for _, seed in runs.values()]
-        )
+def search_budget(samples: Sequence[int]) -> str:
+    """How many samples some runs took, in words."""
+    if not samples:
+        return "no finished run"
+    span = f"{min(samples):,}" + f" to {max(samples):,}" * (min(samples) != max(samples))
+    return f"{len(samples)} run{'s' * (len(samples) != 1)} of {span} samples"
+
+
+def _searches(catch_up: CatchUp, runs: Sequence[Row], note: Notify) -> Iterator[Group]:
+    database, spec = catch_up.database, catch_up.spec
+    methods = [
+        (run["label"] or _search_name(run), _search_choices(database, spec, run), run)
+        for run in _comparable_runs(catch_up, runs, note)
+    ]
+    for name, own in _by_method(methods):
+        seeds: dict[int, tuple[Row, Seed]] = {}
+        unfinished = {}
+        for run in own:
+            if run["state"] != "finished":
+                note(f"run {run['id']} is left out: it is {run['state']}")
+                unfinished[run["seed"]] = f"run {run['id']} is {run['state']}"
+            elif seed := _best_of(catch_up, run):
+                # The mutator repeats itself exactly from one seed, so a second such run is no new evidence.
+                key = seed.seed if run["sampler"] == "mutator" else run["id"]
+                if key in seeds:
+                    note(f"run {seeds[key][0]['id']} is left out: run {run['id']} repeats its seed")
+                seeds[key] = run, seed
+        finished = [seed for _, seed in seeds.values()]
+        spent = search_budget([run["samples"] for run, _ in seeds.values()])
+        missing = _missing(unfinished, finished)
+        yield Group(name, "program", observes(spec), spent, _inputs(own[0]), finished, missing=missing)
+
+
+def _comparable_runs(catch_up: CatchUp, runs: Sequence[Row], note: Notify) -> list[Row]:
+    reasons = {}
+    contents: dict[str, tuple[str, int]] = {}  # of each data file by its bare name, and the run that read it
+    for run in reversed(runs):
+        reason = comparable.why_not_comparable(catch_up.database, run, catch_up.spec)
+        if run["settings"]["replay"]:
+            reason = reason or f"it replays run {run['settings']['replay']}"
+        reason = reason or catch_up.why_data_may_differ(run)
+        # A path that is relative to the working directory leads to another file from another directory.
+        for path, content in {} if reason or run["inputs"] else comparable.recorded_data(run).items():
+            if PurePath(path).is_absolute():
+                known, other = contents.setdefault(PurePath(path).name, (content, run["id"]))
+                if known != content and other != run["id"]:
+                    reason = f"its data differs from that of run {other} ({path})"
+        reasons[run["id"]] = reason
+    for run in runs:
+        if reasons[run["id"]]:
+            note(f"run {run['id']} is left out: {reasons[run['id']]}")
+    return [run for run in runs if not reasons[run["id"]]]
 
 
 def _search_name(run: Row) -> str:
@@ -80,79 +143,109 @@ def _search_name(run: Row) -> str:
     return f"{run['strategy']} ({samplers(run)}){given}"
 
 
-def _search_choices(run: Row) -> dict[str, Any]:
+def _inputs(run: Row) -> str | None:
+    """A file of inputs counts by its contents, which the run's identity has a hash of."""
+    if run["inputs"] is not None and run["inputs"].startswith("["):
+        return str(run["inputs"])
+    hashed: str | None = json.loads(run["identity"]).get("inputs")
+    return hashed
+
+
+def _search_choices(database: Database, spec: Spec, run: Row) -> dict[str, Any]:
     """What two runs must share to be seeds of one method."""
-    choices = json.loads(run["identity"]) | run["settings"]["budget"] | {"inputs": run["inputs"]}
-    return {name: value for name, value in choices.items() if name != "seed"}
+    choices: dict[str, Any] = (
+        json.loads(run["identity"]) | run["settings"]["budget"] | {"inputs": _inputs(run)}
+    )
+    for name in ("seed", "options"):  # options count by what they change, which follows
+        choices.pop(name, None)
+    theirs, present = comparable.identity_of_run(database, run, spec), identity_of(spec)
+    by_model, released = run["sampler"] != "mutator", comparable.is_released(database, run)
+    for part in ["program", "blocks", *(["wording"] if by_model else [])]:
+        if getattr(theirs, part) != getattr(present, part):
+            choices[part] = (run["digest"] if released else getattr(theirs, part))[:6]
+    if by_model and released:
+        choices["prompts"] = run["version"]  # that release's told a model less
+    if events := [(each["kind"], each["text"]) for each in steering.events(database, run["id"])]:
+        choices["steered"] = short_hash(events)[:6]
+    return choices
 
 
-def search_budget(samples: Sequence[int]) -> str:
-    """How many samples some runs took, in words."""
-    span = f"{min(samples):,}" + f" to {max(samples):,}" * (min(samples) != max(samples))
-    return f"{len(samples)} run{'s' * (len(samples) != 1)} of {span} samples"
-
-
-def _best_of(database: Database, spec: Spec, run: Row) -> Seed | None:
-    for best in queries.best(database, run["id"]):
-        # `train` is the search's own result: a later test may have used other inputs.
-        train = {"status": "ok", "score": best["measure"], "scores": best["scores"], "error": ""}
-        results = queries.results(database, best["id"], spec.digest)
-        results["train"] = train | {"episodes": len(best["scores"])}
-        costs = database.row(_COSTS, [run["id"]]) or {}
-        return Seed(str(best["id"]), run["settings"]["search"]["seed"], results, size=best["length"], **costs)
+def _best_of(catch_up: CatchUp, run: Row) -> Seed | None:
+    for best in queries.best(catch_up.database, run["id"]):
+        spent = costs(catch_up.database, run["id"])
+        results = catch_up.program_results(run, best)
+        return Seed(str(best["id"]), run["seed"], results, size=best["length"], run=run["id"], **spent)
     return None
 
 
-def _trainings(database: Database, spec: Spec, note: Notify) -> Iterator[Group]:
-    methods: dict[str, list[Row]] = {}
-    for row in trainings.trainings(database, spec.name) if spec.is_policy else ():
-        if row["task"] != task_of(spec):
-            note(f"training {row['id']} is left out: the spec or its options have changed")
-        elif not row["finished"]:
-            note(f"training {row['id']} is left out: it is unfinished")
+def _trainings(catch_up: CatchUp, rows: Sequence[Row], note: Notify) -> Iterator[Group]:
+    methods = []
+    for row in rows:
+        if reason := comparable.why_not_this_task(catch_up.database, row, catch_up.spec):
+            note(f"training {row['id']} is left out: {reason}")
         else:
-            methods.setdefault(json.dumps([row["method"], _choices(row)], sort_keys=True), []).append(row)
-    names = _labels([(rows[0]["method"], _choices(rows[0])) for rows in methods.values()])
-    for name, rows in zip(names, methods.values(), strict=True):
-        yield _trained_group(database, spec, rows, name, note)
+            choices = {"method": row["method"], "steps": row["budget"], **row["settings"]}
+            methods.append((row["label"] or row["method"], choices, row))
+    for name, own in _by_method(methods):
+        yield _trained_group(catch_up, own, name, note)
 
 
-def _trained_group(database: Database, spec: Spec, rows: Sequence[Row], name: str, note: Notify) -> Group:
+def _trained_group(catch_up: CatchUp, rows: Sequence[Row], name: str, note: Notify) -> Group:
+    database, spec, method = catch_up.database, catch_up.spec, rows[0]["method"]
     seeds: dict[int, Seed] = {}
     repeats: Counter[int] = Counter()
+    unfinished: dict[int, str] = {}
+    seen, remark, steps = "", "", rows[0]["budget"]
     for row in rows:
-        facts = describe(database, spec, row["id"], ())
-        for seed, policy in trainings.policies(database, row["id"]).items():
-            results = queries.results(database, policy, spec.digest)
-            cpu_seconds = row["cpu_seconds"] / row["seeds"]
-            steps = row["steps"] if facts.unit == "steps" else None
-            size = stored_policy(database, policy).size
-            seeds[seed] = Seed(policy, seed, results, steps, 0, cpu_seconds, size)
+        if not row["finished"]:
+            note(f"training {row['id']} is left out: it is unfinished")
+            begun = range(row["first_seed"], row["first_seed"] + row["seeds"])
+            unfinished |= dict.fromkeys(begun, f"training {row['id']} is unfinished")
+        for seed, policy in stored_trainings.policies(database, row["id"]).items():
+            facts, steps = policy_facts(database, spec, policy), row["steps"]
+            seen, remark, counted = (
+                facts.observes,
+                facts.remark,
+                steps if unit_of(method) == "steps" else None,
+            )
+            results = catch_up.trained_results(row, policy)
+            seeds[seed] = Seed(
+                policy, seed, results, counted, 0, row["cpu_seconds"] / row["seeds"], facts.size
+            )
             repeats[seed] += 1
     if repeats.total() > len(seeds):
         note(f"{name}: a seed that was trained more than once counts once, with its latest policy")
-    spent = "; ".join(filter(None, [budget(spec, facts.method, len(seeds), facts.steps), facts.remark]))
+    finished = [seeds[seed] for seed in sorted(seeds)]
     return Group(
         name,
         "trained",
-        facts.observes,
-        spent,
+        seen,
+        "; ".join(filter(None, [budget(spec, method, len(seeds), steps), remark])),
         None,
-        [seeds[seed] for seed in sorted(seeds)],
-        below_paper(spec, facts.method, facts.steps),
-        method_named(facts.method).size_unit,
+        finished,
+        below_paper(spec, method, steps),
+        known(method).size_unit,
+        _missing(unfinished, finished),
     )
 
 
-def _choices(row: Row) -> dict[str, Any]:
-    return {"steps": row["budget"], **row["settings"]}
+def _missing(unfinished: Mapping[int, str], finished: Sequence[Seed]) -> list[tuple[int, str]]:
+    done = {each.seed for each in finished}
+    return [(seed, reason) for seed, reason in sorted(unfinished.items()) if seed not in done]
 
 
-def _labels(methods: Sequence[tuple[str, Mapping[str, Any]]]) -> list[str]:
-    """Each method's name, with the choices that set it apart from others of that name."""
-    labels = []
-    for name, choices in methods:
-        others = [each for other, each in methods if other == name]
-        apart = [f"{k}={v}" for k, v in choices.items() if any(each.get(k) != v for each in others)]
-        labels.append(" ".join([name, *apart]))
-    return labels
+def _by_method(rows: Sequence[tuple[str, Mapping[str, Any], Row]]) -> Iterator[tuple[str, list[Row]]]:
+    """The rows that share a label and all choices, under a name with the choices that set them apart."""
+    methods: dict[str, tuple[str, Mapping[str, Any], list[Row]]] = {}
+    for name, choices, row in rows:
+        key = json.dumps([row["label"], choices], sort_keys=True)
+        methods.setdefault(key, (name, choices, []))[2].append(row)
+    for name, choices, own in methods.values():
+        others = [each for other, each, _ in methods.values() if other == name]
+        apart = [k for k, v in choices.items() if any(each.get(k) != v for each in others)]
+        yield " ".join([name, *(f"{key}={_shortened(choices[key])}" for key in apart)]), own
+
+
+def _shortened(value: Any) -> str:
+    text = " ".join(str(value).split())
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 8]}...{short_hash(value)[:5]}"

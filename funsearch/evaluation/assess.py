@@ -1,32 +1,28 @@
 """`funsearch test`: scores with intervals on any split or size, and how working memory grows."""
 
 import asyncio
-import dataclasses
-import math
-import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from funsearch.cluster import open_sandbox
-from funsearch.core import Evaluation, FunsearchError, Notify, Split, UsageError
-from funsearch.evaluation import measure, subjects
-from funsearch.evaluation.measure import MEMORY, SIZE
+from funsearch.core import Notify, UsageError
+from funsearch.evaluation import measure, results, subjects
+from funsearch.evaluation.measure import MEMORY, SIZE, Result
+from funsearch.evaluation.memory import growth
 from funsearch.evaluation.subjects import Subject
-from funsearch.islands_db import DEFAULT_PATH, Database, Row
+from funsearch.islands_db import DEFAULT_PATH
 from funsearch.sandbox.foreign import describe_task
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
+from funsearch.spec.kinds import ForeignTask, PolicyTask
+from funsearch.spec.loader import Evaluator, SpecName
 from funsearch.spec.model import Inputs, Spec
-from funsearch.util.blocking import interruptible, to_stderr, wait_for
-
-_MEMORY_PLANS, _MEMORY_EPISODES = 10, 3  # at each size; an episode that is traced step by step is slow
-_FITTED_SIZES = 3
-_NOISE_BYTES = 2048
+from funsearch.util.blocking import to_stderr, wait_for
 
 
 def test(
-    spec: str | Path,
+    spec: SpecName,
     policy: int | str | Path | None = None,
     *,
     db: str | Path = DEFAULT_PATH,
@@ -39,58 +35,76 @@ def test(
     memory: bool = False,
     options: Mapping[str, str] | None = None,
     workers: int | None = None,
-    evaluator: str | Path | None = None,
+    evaluator: Evaluator = None,
     ray: str | None = None,
     notify: Notify = to_stderr,
 ) -> dict[str, Any]:
-    """Test a policy file, a stored policy, or the `top` best programs of `run` (the spec's latest).
+    """Score a policy on a spec's splits and sizes.
 
-    By default on every split and on the spec's sizes. `inputs` are a plain spec's inputs, or a policy
-    spec's sizes. A stored policy's results are stored too, unless `inputs` or `episodes` are given.
-    `evaluator` makes `spec` the initial program of an OpenEvolve task. `ray` is a cluster's address.
+    A stored policy's results are stored too, unless `inputs` or `episodes` are given.
+
+    Args:
+        spec: a spec's file or bundled name; with a callable `evaluator`, the function that was evolved.
+        policy: a file, a candidate's id, or a trained policy such as `t12`. By default a run's best program.
+        db: the database.
+        splits: by default all, and the spec's sizes.
+        inputs: a plain spec's inputs, or a policy spec's sizes.
+        sizes: sizes of instances, for a spec that gives `sized=`.
+        episodes: how many instances of each split or size.
+        top: how many of the run's best programs to test.
+        run: by default the spec's latest.
+        memory: also measure how working memory grows with size.
+        options: the values of `--option`.
+        workers: how many evaluations run at once.
+        evaluator: an OpenEvolve evaluator's file, whose initial program `spec` then is; or a callable.
+        ray: the address of a cluster to evaluate on.
+        notify: is given each line that is meant for the user.
+
+    Returns:
+        What `--json` prints. A policy that fails on a split has a status there, and no score.
+
+    Raises:
+        FunsearchError: an argument is wrong, or the spec or the policy cannot be loaded.
     """
     if top < 1 or (episodes is not None and episodes < 1):
         raise UsageError("top and episodes must be at least 1")
-    if evaluator is not None:
+    if evaluator is not None and not callable(evaluator):
         options = {**(options or {}), "evaluator": str(Path(evaluator).absolute())}
-    loaded, found = subjects.find(spec, policy, db, notify, top=top, run_id=run, options=options)
+    own = evaluator if callable(evaluator) else None
+    loaded, found = subjects.find(
+        spec, policy, db, notify, top=top, run_id=run, options=options, evaluator=own
+    )
+    for warning in loaded.warnings:
+        notify(warning)
     given = subjects.as_inputs(inputs)
-    if loaded.is_policy and given is not None:
+    if isinstance(loaded.kind, PolicyTask) and given is not None:
         sizes, given = [*sizes, *given], None
     targets = _targets(loaded, splits, given, sizes, episodes)
     if memory and (not loaded.run.sizes or found[0].source is None):
         raise UsageError("--memory needs a program, and a spec that gives `sized=` and `sizes=`")
-    results = wait_for(_test_all(open_sandbox(loaded, workers, ray, notify), found, targets, memory, notify))
-    if found[0].id is not None and given is None and episodes is None:
-        _store(db, loaded, found, results, notify)
-    documents = [_document(subject, rows) for subject, rows in zip(found, results, strict=True)]
+    measured = wait_for(_test_all(open_sandbox(loaded, workers, ray, notify), found, targets, memory, notify))
+    for subject, scored in zip(found, measured, strict=True):
+        if subject.id is not None and given is None and episodes is None:
+            results.store_all(db, subject.id, loaded, scored, notify)
+        if any(each["reads_clock"] for each in scored.values()):
+            notify(
+                f"Note: {subject.label} reads the clock, so its scores may differ from one test to the next."
+            )
+    documents = [_document(loaded, subject, each) for subject, each in zip(found, measured, strict=True)]
     return {"spec": loaded.name, **documents[0], **({"top": documents} if top > 1 else {})}
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
 
 
-async def evaluate(sandbox: Sandbox, subject: Subject, target: Target) -> Evaluation:
-    if subject.source is not None:
-        return await sandbox.evaluate(subject.source, dataclasses.replace(target, detailed=True))
-    split = target.instances(sandbox.spec)
-    if not isinstance(split, Split):
-        raise UsageError(
-            f"{subject.label} is a trained policy, and {sandbox.spec.path.name} is not a policy spec"
-        )
-    assert subject.network is not None
-    with interruptible():
-        return measure.judge(sandbox.spec, subject.network, split, record=target.record)
-
-
-async def result_row(sandbox: Sandbox, subject: Subject, target: Target) -> Row:
-    evaluation = await evaluate(sandbox, subject, target)
-    return measure.result_row(sandbox.spec, evaluation, target.instances(sandbox.spec))
+async def result_row(sandbox: Sandbox, subject: Subject, target: Target) -> dict[str, Any]:  # OLD
+    evaluation = await measure.evaluate(sandbox, subject, target)
+    return dict(measure.result_of(sandbox.spec, evaluation, target.instances(sandbox.spec)))
 
 
 def announce_isolation(sandbox: Sandbox, notify: Notify) -> None:
-    if sandbox.spec.task:
-        notify(describe_task(sandbox.spec.task, sandbox.layers))
+    if isinstance(task := sandbox.spec.kind, ForeignTask):
+        notify(describe_task(task, sandbox.layers))
         return
     if warning := sandbox.layers.warning():
         notify(warning)
@@ -123,52 +137,24 @@ async def _test_all(
     targets: Mapping[str, Target],
     memory: bool,
     notify: Notify,
-) -> list[dict[str, Row]]:
+) -> list[dict[str, Result]]:
     async with sandbox:
-        if not sandbox.spec.is_policy:
-            await sandbox.check_seed(dataclasses.replace(next(iter(targets.values())), count=1))
+        await measure.prepare(sandbox, next(iter(targets.values())))
         announce_isolation(sandbox, notify)
 
-        async def one(subject: Subject) -> dict[str, Row]:
-            rows = await asyncio.gather(*(result_row(sandbox, subject, each) for each in targets.values()))
-            measured = {MEMORY: await _memory(sandbox, subject)} if memory else {}
-            return dict(zip(targets, rows, strict=True)) | measured
+        async def one(subject: Subject) -> dict[str, Result]:
+            spec, evaluations = sandbox.spec, await measure.evaluate_all(sandbox, subject, targets)
+            own = {
+                name: measure.result_of(spec, evaluations[name], each.instances(spec))
+                for name, each in targets.items()
+            }
+            return own | ({MEMORY: await growth(sandbox, subject)} if memory else {})
 
         return await asyncio.gather(*map(one, found))
 
 
-async def _memory(sandbox: Sandbox, subject: Subject) -> Row:
-    """Peak bytes at each size and their exponent, in the form of a `results` row."""
-    spec, points = sandbox.spec, []
-    count = _MEMORY_PLANS if spec.evolve.plan else _MEMORY_EPISODES
-    targets = [Target(size=size, count=count, memory=True) for size in sorted(set(spec.run.sizes))]
-    evaluations = await asyncio.gather(*(evaluate(sandbox, subject, target) for target in targets))
-    for target, evaluation in zip(targets, evaluations, strict=True):
-        if evaluation.ok:
-            size = statistics.fmean(each.get("size", target.size) for each in evaluation.details)
-            peak = max(each.get("memory", 1) for each in evaluation.details)
-            points.append({"size": size, "bytes": max(peak, 1), "score": evaluation.score})
-    last = next((each for each in evaluations if not each.ok), evaluations[-1])
-    row = measure.result_row(spec, Evaluation(last.status, error=last.error), range(count))
-    if last.ok and len(points) > 2:
-        row["metrics"] = {"exponent": _exponent(points)}
-    return row | {"details": points}
-
-
-def _exponent(points: Sequence[Mapping[str, float]]) -> float:
-    """The log-log slope of growth in bytes against growth in size.
-
-    Both count from the smallest size, since fixed overhead would flatten the slope.
-    """
-    size, peak = points[0]["size"], points[0]["bytes"]
-    growth = [(max(each["size"] - size, 1), max(each["bytes"] - peak, _NOISE_BYTES)) for each in points[1:]]
-    clear = [pair for pair in growth[-_FITTED_SIZES:-2] if pair[1] > _NOISE_BYTES] + growth[-2:]
-    sizes, peaks = ([math.log(value) for value in column] for column in zip(*clear, strict=True))
-    return round(statistics.linear_regression(sizes, peaks).slope, 3) + 0.0
-
-
-def _document(subject: Subject, rows: Mapping[str, Row]) -> dict[str, Any]:
-    scored = {name: measure.summary(row) for name, row in rows.items() if name != MEMORY}
+def _document(spec: Spec, subject: Subject, rows: Mapping[str, Result]) -> dict[str, Any]:
+    scored = {name: measure.summary(row, spec.run.solved) for name, row in rows.items() if name != MEMORY}
     curve = [{"size": size, **each} for size, each in measure.by_size(scored).items()]
     document: dict[str, Any] = {"id": subject.id, "policy": subject.label, "sampler": subject.sampler}
     document |= {"splits": measure.named_splits(scored) or scored, "curve": curve}
@@ -181,16 +167,3 @@ def _document(subject: Subject, rows: Mapping[str, Row]) -> dict[str, Any]:
             "error": row["error"],
         }
     return document
-
-
-def _store(
-    db: str | Path, spec: Spec, found: Sequence[Subject], results: Sequence[Mapping[str, Row]], notify: Notify
-) -> None:
-    try:
-        with Database(db, write=True) as database, database.transaction():
-            for subject, rows in zip(found, results, strict=True):
-                assert subject.id is not None
-                for name, row in rows.items():
-                    measure.store(database, subject.id, spec, name, row)
-    except FunsearchError as error:
-        notify(f"These results were not stored: {error}")

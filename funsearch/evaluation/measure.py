@@ -1,18 +1,58 @@
-"""A policy's result on a split as it is reported and stored: the score, with its 95% interval."""
+"""From a policy and some instances to a `Result`: the score with its 95% interval."""
 
+import asyncio
+import dataclasses
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
-from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Policy, Split, Status
-from funsearch.islands_db import Database, Row
+from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Policy, Split, Status, UsageError
+from funsearch.evaluation.comparable import data_read
+from funsearch.evaluation.subjects import Subject
+from funsearch.sandbox.jobs import Target
+from funsearch.sandbox.pool import Sandbox
 from funsearch.sandbox.scoring import score_episodes
+from funsearch.spec.identity import Data
+from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.loader import bundled, describe_error
 from funsearch.spec.model import Spec
+from funsearch.util import reads
+from funsearch.util.blocking import interruptible
 
+T = TypeVar("T")
 SOLVED = 1 - 1e-9  # a score of 1, allowing for the rounding of summed rewards
 SIZE, MEMORY = "size:", "memory:"  # the rows of `results` that are no split, as in "size:40"
+
+
+class Result(TypedDict):
+    """One policy's result on one split. The keys are columns of `results`."""
+
+    status: str
+    score: float | None
+    ci_low: float | None
+    ci_high: float | None
+    episodes: int
+    scores: Sequence[float]  # of each instance
+    metrics: Mapping[str, float]
+    details: Sequence[Mapping[str, Any]]
+    error: str
+    reads_clock: bool
+    data: Data  # the files that the evaluator or the environment read meanwhile
+
+
+class Summary(TypedDict):
+    """A `Result` as commands print it."""
+
+    status: str
+    score: float | None
+    ci95: list[float] | None
+    ci95_over: str
+    episodes: int
+    failed: list[int]  # the places of the instances that were not solved
+    metrics: Mapping[str, float]
+    error: str
+    reads_clock: bool
 
 
 def interval(
@@ -42,7 +82,33 @@ def interval(
     return (low, high) if math.isfinite(high - low) else None
 
 
-def judge(spec: Spec, policy: Policy, split: Split | str, *, record: bool = False) -> Evaluation:
+async def evaluate(sandbox: Sandbox, subject: Subject, target: Target) -> Evaluation:
+    """Run a program in the sandbox, or a trained policy in this process."""
+    spec = sandbox.spec
+    if subject.source is not None:
+        return await sandbox.evaluate(subject.source, dataclasses.replace(target, detailed=True))
+    split = target.instances(spec)
+    if not isinstance(split, Split):
+        raise UsageError(f"{subject.label} is a trained policy, and {spec.path.name} is not a policy spec")
+    assert subject.network is not None
+    with interruptible():
+        return score_policy(spec, subject.network, split, record=target.record)
+
+
+async def evaluate_all(
+    sandbox: Sandbox, subject: Subject, targets: Mapping[str, Target]
+) -> dict[str, Evaluation]:
+    evaluations = await asyncio.gather(*(evaluate(sandbox, subject, each) for each in targets.values()))
+    return dict(zip(targets, evaluations, strict=True))
+
+
+async def prepare(sandbox: Sandbox, target: Target) -> None:
+    """Let the sandbox learn from the seed, on one instance, whether the evaluator can run apart."""
+    if not isinstance(sandbox.spec.kind, PolicyTask):
+        await sandbox.check_seed(dataclasses.replace(target, count=1))
+
+
+def score_policy(spec: Spec, policy: Policy, split: Split | str, *, record: bool = False) -> Evaluation:
     """Score a trusted policy, such as a network, in this process. Programs go through the sandbox."""
     from funsearch.envs.rollout import rollout
 
@@ -50,7 +116,9 @@ def judge(spec: Spec, policy: Policy, split: Split | str, *, record: bool = Fals
     if hasattr(policy, "cutting_loops") and not record and spec.path in bundled().values():
         policy = policy.cutting_loops()  # no bundled spec scores the length of an episode that fails
     try:
-        return score_episodes(spec, rollout(instances, policy, record=record), detailed=True)
+        with reads.recording() as read:
+            evaluation = score_episodes(spec, rollout(instances, policy, record=record), detailed=True)
+        return dataclasses.replace(evaluation, data_files=tuple(read))
     except CandidateFailure as failure:
         return Evaluation(failure.status, error=str(failure))
     except FunsearchError:
@@ -59,36 +127,43 @@ def judge(spec: Spec, policy: Policy, split: Split | str, *, record: bool = Fals
         return Evaluation(Status.ERROR, error=f"in the evaluator, {describe_error(error, spec.path)}")
 
 
-def result_row(spec: Spec, evaluation: Evaluation, instances: Split | Sequence[Any]) -> Row:
-    """An evaluation in the form of the `results` table."""
+def result_of(spec: Spec, evaluation: Evaluation, instances: Split | Sequence[Any]) -> Result:
+    """The result of an evaluation that covered these instances."""
     count = instances.episodes if isinstance(instances, Split) else len(instances)
     bounds = None if spec.run.reduce == "last" else interval(evaluation.scores)
     scale = count if spec.run.reduce == "sum" else 1
-    return {
-        "status": str(evaluation.status),
-        "score": evaluation.score,
-        "ci_low": bounds[0] * scale if bounds else None,
-        "ci_high": bounds[1] * scale if bounds else None,
-        "episodes": count,
-        "scores": list(evaluation.scores),
-        "metrics": dict(evaluation.metrics),
-        "details": [{k: v for k, v in each.items() if k != "actions"} for each in evaluation.details],
-        "error": evaluation.error,
-    }
+    return Result(
+        status=str(evaluation.status),
+        score=evaluation.score,
+        ci_low=bounds[0] * scale if bounds else None,
+        ci_high=bounds[1] * scale if bounds else None,
+        episodes=count,
+        scores=list(evaluation.scores),
+        metrics=dict(evaluation.metrics),
+        details=[{k: v for k, v in each.items() if k != "actions"} for each in evaluation.details],
+        error=evaluation.error,
+        reads_clock=evaluation.reads_clock,
+        data=data_read(spec, evaluation),
+    )
 
 
-def store(database: Database, policy: int | str, spec: Spec, split: str, row: Row) -> None:
-    key = {"policy": str(policy), "digest": spec.digest, "split": split}
-    database.insert("results", row | key, replace=True)
+def result_row(spec: Spec, evaluation: Evaluation, instances: Any) -> dict[str, Any]:  # OLD
+    return dict(result_of(spec, evaluation, instances))
 
 
-def named_splits(results: Mapping[str, Row]) -> dict[str, Row]:
+def store(database: Any, policy: int | str, spec: Spec, split: str, row: Any) -> None:  # OLD
+    from funsearch.evaluation import results
+
+    results.store(database, policy, spec, split, row)
+
+
+def named_splits(results: Mapping[str, T]) -> dict[str, T]:
     """A policy's results without the sizes and the memory measurement."""
-    return {name: row for name, row in results.items() if name != MEMORY and _size(name) is None}
+    return {name: each for name, each in results.items() if name != MEMORY and _size(name) is None}
 
 
-def by_size(results: Mapping[str, Row]) -> dict[int, Row]:
-    return {size: row for name, row in results.items() if (size := _size(name)) is not None}
+def by_size(results: Mapping[str, T]) -> dict[int, T]:
+    return {size: each for name, each in results.items() if (size := _size(name)) is not None}
 
 
 def _size(name: str) -> int | None:
@@ -96,17 +171,19 @@ def _size(name: str) -> int | None:
     return int(number) if number != name and number.isdecimal() else None
 
 
-def summary(row: Row) -> dict[str, Any]:
-    """A row of `results` as commands print it. An episode has failed if it scored less than 1 of 1."""
-    out_of_one = max(row["scores"], default=0) <= 1 + 1e-9
-    scored = zip(row["details"], row["scores"] if out_of_one else (), strict=False)
-    return {
-        "status": row["status"],
-        "score": row["score"],
-        "ci95": None if row["ci_low"] is None else [row["ci_low"], row["ci_high"]],
-        "ci95_over": "instances",
-        "episodes": row["episodes"],
-        "failed": [i for i, (facts, score) in enumerate(scored) if "seed" in facts and score < SOLVED],
-        "metrics": row["metrics"],
-        "error": row["error"],
-    }
+def summary(result: Mapping[str, Any], solved: float | None = None) -> Summary:
+    """A `Result` as commands print it. `solved` is the spec's; without it no instance is said to fail."""
+    from funsearch.evaluation.seeds import is_solved
+
+    scores = enumerate(result["scores"])
+    return Summary(
+        status=result["status"],
+        score=result["score"],
+        ci95=None if result["ci_low"] is None else [result["ci_low"], result["ci_high"]],
+        ci95_over="instances",
+        episodes=result["episodes"],
+        failed=[] if solved is None else [place for place, score in scores if not is_solved(score, solved)],
+        metrics=result["metrics"],
+        error=result["error"],
+        reads_clock=bool(result["reads_clock"]),
+    )

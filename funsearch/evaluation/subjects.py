@@ -3,17 +3,22 @@
 import ast
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from funsearch.code.outline import join, outline, providers
+from funsearch.code.source import canonical
 from funsearch.core import FunsearchError, Notify, Policy, UsageError
+from funsearch.evaluation.comparable import why_not_comparable, why_not_this_task
 from funsearch.evaluation.policy_file import from_synthesized, read_policy
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.trainings import is_trained
+from funsearch.learners.stored import load_policy, stored_policy
+from funsearch.spec.identity import dependencies_of
 from funsearch.spec.inputs import parse_inputs
-from funsearch.spec.loader import find_spec, load_spec
+from funsearch.spec.loader import SpecName, load_spec, spec_path
 from funsearch.spec.model import Inputs, Spec
 
 
@@ -30,6 +35,40 @@ def stored_program(row: Row) -> Subject:
     if row["source"] is None:
         raise FunsearchError(f"candidate {row['id']} has no program: {row['error']}")
     return Subject(row["id"], f"candidate {row['id']}", row["sampler"], row["source"])
+
+
+def program_for(database: Database, spec: Spec, row: Row) -> Subject:
+    """A stored candidate, to be run on `spec`, with the helpers and building blocks that it was made with."""
+    subject, stored = (
+        stored_program(row),
+        queries.spec(database, queries.run(database, row["run"])["spec_id"]),
+    )
+    if stored["name"] != spec.name or stored["prelude"] in ("", spec.prelude):
+        return subject
+    return replace(subject, source=_with_own_helpers(spec, stored["prelude"], row["source"]))
+
+
+def _with_own_helpers(spec: Spec, prelude: str, source: str) -> str:
+    """What the evaluator uses too, such as a constant of the task, has its present value."""
+    try:
+        used = {name for each in outline(source) for name in each.uses}
+    except SyntaxError:
+        return source
+    code = dependencies_of(spec)
+    of_task = {name for each in code.needed_by(code.evaluator) if not each.is_import for name in each.binds}
+    helpers = [each for each in outline(prelude) if not each.binds & {*of_task, *spec.form.names, "*"}]
+    needed = providers(helpers, used)
+    present = {canonical(each.text) for each in outline(spec.prelude)}
+    if all(canonical(each.text) in present for each in needed):
+        return source
+    future = re.compile(r"(?m)^from __future__ import .*\n")
+    return "".join(future.findall(source)) + join(needed) + "\n\n" + future.sub("", source)
+
+
+def trained_policy(database: Database, name: str) -> Subject:
+    """The one with an id such as `t12`."""
+    method = trainings.policy(database, name)["training"]["method"]
+    return Subject(name, f"policy {name}", method, network=load_policy(database, name))
 
 
 def describe_inputs(inputs: Inputs | None, given: object) -> str | None:
@@ -55,7 +94,7 @@ def as_inputs(given: str | Path | Inputs | None) -> Inputs | None:
 
 
 def find(
-    name: str | Path,
+    name: SpecName,
     policy: int | str | Path | None,
     db: str | Path,
     notify: Notify,
@@ -63,32 +102,56 @@ def find(
     top: int = 1,
     run_id: int | None = None,
     options: Mapping[str, str] | None = None,
+    evaluator: Callable[..., Any] | None = None,
 ) -> tuple[Spec, list[Subject]]:
     """The spec and the policies to test on it. A stored one brings the inputs and options that it had."""
-    path = find_spec(name)
+    path = spec_path(name, evaluator)
     if policy is not None and (top > 1 or run_id is not None):
         raise UsageError("--top and --run choose among a run's best programs, so they take no POLICY")
     if policy is not None and not _is_id(policy):
-        spec = load_spec(path, options=options)
+        spec = load_spec(name, options=options, evaluator=evaluator)
         return spec, [Subject(None, str(policy), "file", read_policy(spec, Path(str(policy))))]
     with Database(db) as database:
         if is_trained(policy):
-            from funsearch.training import load_policy
-
-            training = trainings.policy(database, str(policy))["training"]
-            network = load_policy(database, str(policy))
-            subject = Subject(str(policy), f"policy {policy}", training["method"], network=network)
-            stored = queries.spec(database, training["spec"])
-            return _load_as(stored, f"Policy {policy}", path, None, options, notify), [subject]
-        if policy is None:
-            run = _latest_run(database, path, options) if run_id is None else queries.run(database, run_id)
-            rows = queries.best(database, run["id"], top)
+            made = trainings.policy(database, str(policy))["training"]
+            maker, stored, inputs = f"Policy {policy}", queries.spec(database, made["spec"]), None
         else:
-            rows = [queries.candidate(database, int(str(policy)))]
-            run = queries.run(database, rows[0]["run"])
-        stored = queries.spec(database, run["spec_id"])
-    spec = _load_as(stored, f"Run {run['id']}", path, run["inputs"], options, notify)
-    return spec, [stored_program(row) for row in rows]
+            made, rows = _run_and_programs(database, path, policy, run_id, top, options)
+            maker, stored, inputs = (
+                f"Run {made['id']}",
+                queries.spec(database, made["spec_id"]),
+                made["inputs"],
+            )
+        if stored["name"] != path.stem:
+            notify(f"{maker} used {stored['name']}.")
+            spec = load_spec(name, options=options, evaluator=evaluator)
+        else:
+            options = stored["options"] | dict(options or {})
+            spec = load_spec(name, read_inputs(inputs), options=options, evaluator=evaluator)
+            if reason := (why_not_this_task if is_trained(policy) else why_not_comparable)(
+                database, made, spec
+            ):
+                notify(f"{maker} used another version of this spec: {reason}.")
+        if is_trained(policy):
+            return spec, [trained_policy(database, str(policy))]
+        return spec, [program_for(database, spec, row) for row in rows]
+
+
+def _run_and_programs(
+    database: Database,
+    path: Path,
+    policy: object,
+    run_id: int | None,
+    top: int,
+    options: Mapping[str, str] | None,
+) -> tuple[Row, list[Row]]:
+    if policy is not None:
+        row = queries.candidate(database, int(str(policy)))
+        return queries.run(database, row["run"]), [row]
+    run = _latest_run(database, path, options) if run_id is None else queries.run(database, run_id)
+    if not (rows := queries.best(database, run["id"], top)):
+        raise FunsearchError(f"run {run['id']} has no program with a score")
+    return run, rows
 
 
 def _is_id(policy: int | str | Path) -> bool:
@@ -101,8 +164,6 @@ def program_of(spec: Spec, policy: int | str | Path, db: str | Path) -> str:
         return read_policy(spec, Path(str(policy))).strip("\n") + "\n"
     with Database(db) as database:
         if is_trained(policy):
-            from funsearch.training.results import stored_policy
-
             if (trained := stored_policy(database, str(policy))).program:
                 return from_synthesized(spec, trained, f"policy {policy}")
             raise UsageError(f"{policy} is a network, and only a program can seed a search")
@@ -111,18 +172,6 @@ def program_of(spec: Spec, policy: int | str | Path, db: str | Path) -> str:
     if function != spec.function:
         raise UsageError(f"candidate {policy} defines `{function}`, and {spec.name} calls `{spec.function}`")
     return stored_program(row).source or ""
-
-
-def _load_as(
-    stored: Row, user: str, path: Path, inputs: str | None, options: Mapping[str, str] | None, notify: Notify
-) -> Spec:
-    """The spec with the inputs and options that `user` had, if that was made for this spec."""
-    own = stored["name"] == path.stem
-    options = (stored["options"] if own else {}) | dict(options or {})
-    spec = load_spec(path, read_inputs(inputs) if own else None, options=options)
-    if spec.digest != stored["digest"]:
-        notify(f"{user} used {'another version of this spec' if own else stored['name']}.")
-    return spec
 
 
 def _latest_run(database: Database, path: Path, options: Mapping[str, Any] | None) -> Row:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from funsearch.core import FunsearchError, Notify, Split, UsageError
-from funsearch.evaluation import assess, subjects
+from funsearch.evaluation import measure, subjects
 from funsearch.evaluation.subjects import Subject
 from funsearch.islands_db import DEFAULT_PATH
 from funsearch.sandbox.jobs import Target
@@ -86,7 +86,7 @@ def watch(
 async def record(sandbox: Sandbox, subject: Subject, target: Target) -> Replay:
     """The first instance of `target`, played by `subject`."""
     target = Target(target.split, target.size, skip=target.skip, count=1, record=True)
-    result, split = await assess.evaluate(sandbox, subject, target), target.instances(sandbox.spec)
+    result, split = await measure.evaluate(sandbox, subject, target), target.instances(sandbox.spec)
     if result.score is None:
         raise FunsearchError(f"{subject.label} fails on this instance ({result.status}): {result.error}")
     assert isinstance(split, Split)

@@ -45,8 +45,8 @@ class Trained:
     """A stored policy, ready to play. A network has a `source`, and a synthesized one a `program`."""
 
     policy: Policy
-    memory: str  # what it carries from step to step, for the comparison's table; empty for nothing
-    size: int  # a network's parameters, or a program's tokens or constants
+    memory: str = ""  # what it carries from step to step, for the comparison's table; empty for nothing
+    size: int = 0  # a network's parameters, or a program's tokens or constants
     source: Callable[[], str] | None = None  # a standalone file with an `Agent` class
     text: str = ""  # in the method's own language
     program: str = ""  # a Python function `policy` that behaves the same, as a spec would evolve it
@@ -55,10 +55,24 @@ class Trained:
 
 @dataclass(frozen=True)
 class Learner:
-    """`train` reports at fixed step counts, and from a checkpoint repeats exactly what followed it."""
+    """A method of training policies. `train --method` takes one as `module:attr`, and `api.train` as it is.
 
-    settings: Any  # a frozen dataclass that holds the defaults; see `setting`
+    Attributes:
+        settings: a frozen dataclass that holds the defaults. Its annotations are the rules for `--set`, and
+            `setting` gives a number its range.
+        train: a generator of a `Job` and the settings. It yields `Progress` at fixed step counts until the
+            steps are spent, and from a checkpoint repeats exactly what followed it.
+        load: turns the bytes of one of `Progress.policies` into a `Trained`. By default they are a network of
+            `funsearch.neural`.
+        steps: the default budget for each seed.
+        unit: what `steps` counts, if not the environment's.
+    """
+
+    settings: Any
     train: Callable[[Job, Any], Iterator[Progress]]
+    load: Callable[[bytes], Trained] | None = None
+    steps: int = 100_000
+    unit: str = "steps"
 
 
 def setting(default: T, low: float, high: float) -> T:

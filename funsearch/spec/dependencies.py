@@ -85,6 +85,11 @@ class Dependencies:
             setters = [each.node for each in self.fixed if splits.id in each.binds]
             if len(setters) == 1 and isinstance(setters[0], ast.Assign | ast.AnnAssign):
                 splits = setters[0].value
+        if isinstance(splits, ast.Call) and text_of(splits.func) == "dict" and not splits.args:
+            splits = ast.Dict(
+                [ast.Constant(each.arg) if each.arg else None for each in splits.keywords],
+                [each.value for each in splits.keywords],
+            )
         if isinstance(splits, ast.Dict) and all(isinstance(key, ast.Constant) for key in splits.keys):
             pairs = zip(splits.keys, splits.values, strict=True)
             return {getattr(key, "value", None): value for key, value in pairs}.get(name)

@@ -7,15 +7,18 @@ from typing import Any
 
 from funsearch.cluster import Cluster
 from funsearch.core import Notify
-from funsearch.evaluation import measure
-from funsearch.islands_db import DEFAULT_PATH, Database, Row, trainings
-from funsearch.learners.contract import Trained
+from funsearch.evaluation.export_trained import export_source
+from funsearch.evaluation.measure import Result
+from funsearch.evaluation.results import store
+from funsearch.islands_db import DEFAULT_PATH, Database, trainings
+from funsearch.learners.contract import Learner, Trained
+from funsearch.learners.methods import METHODS
+from funsearch.learners.stored import load_policy
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec
 from funsearch.training import oracle, remote, session, shards
-from funsearch.training.export import export_source
 from funsearch.training.plan import Plan, make_plan
-from funsearch.training.results import Training, describe, load_policy
+from funsearch.training.results import Training, describe
 from funsearch.util.blocking import to_stderr, wait_for
 
 __all__ = ["OnProgress", "Training", "export_source", "load_policy", "train"]
@@ -26,7 +29,7 @@ OnProgress = Callable[[str, int, int], None]
 
 def train(
     spec: str | Path,
-    method: str | None = None,
+    method: str | Learner | None = None,
     seeds: int | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -36,16 +39,38 @@ def train(
     options: Mapping[str, str] | None = None,
     test: bool = True,
     new: bool = False,
+    label: str | None = None,
     ray: str | None = None,
     notify: Notify = to_stderr,
     progress: OnProgress = lambda *_: None,
 ) -> dict[str, Any]:
-    """Train `seeds` policies, numbered from `seed`, for `steps` environment steps each.
+    """Train some policies for a spec, store them and test them.
 
-    `method` defaults to the spec's baseline, and `settings` changes its hyperparameters. Repeating a call
-    resumes its training, or returns the finished one, unless `new`. Without `test`, only `train` is measured.
-    `ray` is the address of a cluster to spread the seeds and tests over.
-    Returns the fields of `Training`, which is what `--json` prints.
+    Repeating a call resumes its training, or returns the finished one with any results that it lacked.
+
+    Args:
+        spec: a policy spec's file or bundled name.
+        method: a built-in method's name, a `Learner`, or where one is as `module:attr`. By default the
+            spec's baseline.
+        seeds: how many policies to train.
+        steps: the budget for each, in environment steps or the method's own unit.
+        seed: the first policy's seed.
+        settings: changes to the method's hyperparameters.
+        db: the database.
+        options: the values of `--option`.
+        test: if false, no split but `train` is touched.
+        new: start another training instead of resuming.
+        label: the method's name in comparisons.
+        ray: the address of a cluster to spread the seeds and tests over.
+        notify: is given each line that is meant for the user.
+        progress: is kept up to date for a display.
+
+    Returns:
+        The fields of `Training`, which is what `--json` prints.
+
+    Raises:
+        FunsearchError: an argument is wrong, the method does not fit the task, or another process is writing
+            the same training.
     """
     loaded = load_spec(spec, options=options)
     plan = make_plan(loaded, method, seeds, steps, seed, settings)
@@ -53,12 +78,17 @@ def train(
     cluster = None if ray is None else Cluster(ray, loaded, None, notify)
     with Database(db, write=True) as database, session.blaming(loaded):
         plan, load_oracle = oracle.resolve(database, loaded, plan)
-        found = None if new else session.find(database, loaded, plan)
-        work = _Work(database, loaded, plan, found, splits, load_oracle, progress)
-        if cluster is None:
-            work.here()
-        else:
-            wait_for(work.on(cluster))
+        with trainings.claimed(database, vars(plan)):
+            found = None if new else session.find(database, loaded, plan, label)
+            if found and plan.method not in METHODS:
+                notify(
+                    f"This is training {found} again. If the code of {plan.method} has changed, add --new."
+                )
+            work = _Work(database, loaded, plan, found, splits, load_oracle, progress, label)
+            if cluster is None:
+                work.here()
+            else:
+                wait_for(work.on(cluster))
         assert work.training is not None
         return dataclasses.asdict(describe(database, loaded, work.training, splits))
 
@@ -74,6 +104,7 @@ class _Work:
     splits: Sequence[str]
     load_oracle: Callable[[], Trained | None]
     progress: OnProgress
+    label: str | None
 
     def here(self) -> None:
         if self._begin():
@@ -95,7 +126,8 @@ class _Work:
             await remote.together(test(*each) for each in self._untested())
 
     def _show(self, news: str, done: int, total: int) -> None:
-        self.progress(f"{self.plan.method} on {self.spec.name}" + f": {news}" * bool(news), done, total)
+        title = f"{self.plan.method} on {self.spec.name}"
+        self.progress(f"{title}: {news}" if news else title, done, total)
 
     def _begin(self) -> bool:
         """Whether anything is left to learn."""
@@ -108,8 +140,8 @@ class _Work:
         return not row["finished"]
 
     def _store(self, update: session.Update) -> None:
-        self.training = self.training or session.add(self.database, self.spec, self.plan)
-        session.store(self.database, self.training, self.plan, update)
+        self.training = self.training or session.add(self.database, self.spec, self.plan, self.label)
+        session.store(self.database, self.spec, self.training, self.plan, update)
         recent = "" if update.mean_return is None else f"return {update.mean_return:.4g}"
         self._show(update.note or recent, min(update.steps, self.plan.budget), self.plan.budget)
 
@@ -121,7 +153,7 @@ class _Work:
             self._show("testing", 0, len(todo))
         return todo
 
-    def _tested(self, name: str, split: str, result: Row) -> None:
-        measure.store(self.database, name, self.spec, split, result)
+    def _tested(self, name: str, split: str, result: Result) -> None:
+        store(self.database, name, self.spec, split, result)
         self._done += 1
         self._show("testing", self._done, self._tests)

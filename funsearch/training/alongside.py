@@ -1,27 +1,31 @@
 """The baseline that `evolve` trains in another process while the search runs.
 
-The child (`funsearch.training.child`) computes, and this side stores, so the database keeps its one writer.
+The child computes and never opens the database. This side stores.
 """
 
 import asyncio
 import contextlib
 import os
-import sys
-import tempfile
-from collections.abc import AsyncIterator
-from typing import IO, Any, Self
-
-import msgpack
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, Self
 
 from funsearch.core import FunsearchError, Notify, UsageError
-from funsearch.evaluation import measure
-from funsearch.islands_db import Database, trainings
-from funsearch.learners.methods import method_named
+from funsearch.evaluation import results
+from funsearch.evaluation.measure import Result
+from funsearch.islands_db import Database, InUse, trainings
+from funsearch.learners import methods
+from funsearch.learners.contract import Learner
 from funsearch.sandbox.process import ONE_THREAD
-from funsearch.spec.model import Spec
-from funsearch.training import session
-from funsearch.training.plan import Plan
+from funsearch.spec.kinds import PolicyTask
+from funsearch.spec.loader import load_recipe
+from funsearch.spec.model import Recipe, Spec
+from funsearch.training import session, shards
+from funsearch.training.plan import Plan, make_plan
 from funsearch.training.results import Training, describe
+from funsearch.util.child import Child
+
+_WAIT_SECONDS = 1.0
+_in_child: dict[str, Spec] = {}
 
 
 class Alongside:
@@ -33,7 +37,7 @@ class Alongside:
     def __init__(
         self,
         spec: Spec,
-        method: str,
+        method: str | Learner,
         database: Database,
         *,
         seed: int = 0,
@@ -41,13 +45,12 @@ class Alongside:
         test: bool = True,
         notify: Notify = lambda _: None,
     ) -> None:
-        method_named(method)
-        if not spec.is_policy:
+        self.method = methods.register(method)
+        if not isinstance(spec.kind, PolicyTask):
             raise UsageError(f"{spec.path.name} is not a policy spec, so it has no baseline to train")
-        self.method = method
-        self.progress = f"{method} starting"
+        self.progress = f"{self.method} starting"
         self._spec, self._database, self._notify = spec, database, notify
-        self._choices = {"method": method, "seed": seed, "steps": steps}
+        self._choices = {"seed": seed, "steps": steps}
         self._splits = list(spec.splits) if test else ["train"]
 
     async def __aenter__(self) -> Self:
@@ -68,9 +71,13 @@ class Alongside:
 
     async def _supervise(self) -> Training | None:
         try:
-            with tempfile.TemporaryFile() as log:
-                async with _Child.started(log) as child:
-                    result = await self._direct(child)
+            with Child(_environment()) as child:
+                # Checking the settings imports JAX, so the child makes the plan.
+                plan = await child.call(
+                    _plan, self._spec.recipe, methods.portable(self.method), self._choices
+                )
+                async with self._claimed(plan):
+                    result = await self._test(child, plan, await self._train(child, plan))
         except (FunsearchError, OSError) as error:
             self.progress = ""
             self._notify(f"no baseline: {error}")
@@ -78,75 +85,67 @@ class Alongside:
         self.progress = f"{self.method} done"
         return result
 
-    async def _direct(self, child: "_Child") -> Training:
-        spec, database = self._spec, self._database
-        source = {"name": str(spec.path), "text": spec.text, "options": dict(spec.options)}
-        plan = Plan(**await child.ask({"spec": source, "choices": self._choices}))  # settings import JAX
-        training = session.find(database, spec, plan)
-        if training is None or not trainings.policies(database, training):
-            if training is not None:
-                self._show_share(trainings.training(database, training)["steps"], plan)
-            update = session.Update(**await child.ask({"train": trainings.checkpoint(database, training)}))
-            training = training or session.add(database, spec, plan)
+    @contextlib.asynccontextmanager
+    async def _claimed(self, plan: Plan) -> AsyncIterator[None]:
+        """Searches with one seed share their baseline, so the second waits for the first's."""
+        with contextlib.ExitStack() as stack:
             while True:
-                session.store(database, training, plan, update)
-                if update.policies:
+                try:
+                    stack.enter_context(trainings.claimed(self._database, vars(plan)))
                     break
-                self._show_share(update.steps, plan)
-                update = session.Update(**await child.receive())
+                except InUse:
+                    self.progress = f"{self.method} is being trained by another command"
+                    await asyncio.sleep(_WAIT_SECONDS)
+            yield
+
+    async def _train(self, child: Child, plan: Plan) -> int:
+        spec, database = self._spec, self._database
+        training = session.find(database, spec, plan)
+        if training is not None:
+            if trainings.policies(database, training):
+                return training
+            self._show_share(trainings.training(database, training)["steps"], plan)
+        async for update in child.stream(_updates, plan, trainings.checkpoint(database, training)):
+            training = training or session.add(database, spec, plan)
+            session.store(database, spec, training, plan, update)
+            self._show_share(update.steps, plan)
+        assert training is not None
+        return training
+
+    async def _test(self, child: Child, plan: Plan, training: int) -> Training:
+        spec, database = self._spec, self._database
         todo = session.untested(database, spec, training, self._splits)
         for done, (name, split) in enumerate(todo):
             self.progress = f"{self.method} testing {done}/{len(todo)}"
-            row = await child.ask({"test": trainings.policy(database, name)["data"], "split": split})
-            measure.store(database, name, spec, split, row)
+            result = await child.call(_result, plan.method, trainings.policy(database, name)["data"], split)
+            results.store(database, name, spec, split, result)
         return describe(database, spec, training, self._splits)
 
     def _show_share(self, steps: int, plan: Plan) -> None:
-        self.progress = f"{self.method} {steps / plan.budget:.0%}"
+        self.progress = f"{self.method} {min(steps / plan.budget, 1):.0%}"
 
 
-class _Child:
-    """Messages are MessagePack, each after its length. The child exits as soon as its input closes."""
+def _environment() -> dict[str, str]:
+    """One thread, and no GPU: JAX would take three quarters of the one that a local model server needs."""
+    threads = {name: value for name, value in ONE_THREAD.items() if name not in os.environ}
+    return (
+        threads
+        if os.environ.get("JAX_PLATFORMS")
+        else threads | {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+    )
 
-    def __init__(self, process: asyncio.subprocess.Process, log: IO[bytes]) -> None:
-        assert process.stdin and process.stdout
-        self._process, self._input, self._output, self._log = process, process.stdin, process.stdout, log
 
-    @classmethod
-    @contextlib.asynccontextmanager
-    async def started(cls, log: IO[bytes]) -> AsyncIterator[Self]:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "funsearch.training.child"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=log,
-            env=ONE_THREAD | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            start_new_session=True,  # Ctrl-C is the coordinator's to handle
-        )
-        try:
-            yield cls(process, log)
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
-            assert process.stdin
-            process.stdin.close()
-            await process.communicate()
+# The rest runs in the child.
 
-    async def ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        data = msgpack.packb(request)
-        self._input.write(len(data).to_bytes(8) + data)
-        return await self.receive()
 
-    async def receive(self) -> dict[str, Any]:
-        try:
-            length = int.from_bytes(await self._output.readexactly(8))
-            message: dict[str, Any] = msgpack.unpackb(await self._output.readexactly(length))
-        except asyncio.IncompleteReadError:
-            status = await self._process.wait()
-            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
-            lines = self._log.read().decode(errors="replace").strip().splitlines()
-            cause = f"signal {-status}" if status < 0 else lines[-1] if lines else f"status {status}"
-            raise FunsearchError(f"its process ended ({cause})") from None
-        if "refusal" in message:
-            raise FunsearchError(message["refusal"])
-        return message
+def _plan(recipe: Recipe, method: methods.Portable, choices: dict[str, Any]) -> Plan:
+    _in_child["spec"] = load_recipe(recipe)
+    return make_plan(_in_child["spec"], methods.adopt(method), **choices, alongside=True)
+
+
+def _updates(plan: Plan, checkpoint: bytes | None) -> Iterator[session.Update]:
+    yield from shards.updates(_in_child["spec"], plan, checkpoint)
+
+
+def _result(method: str, policy: bytes, split: str) -> Result:
+    return session.test(_in_child["spec"], methods.load(method, policy).policy, split)

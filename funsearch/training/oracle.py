@@ -13,8 +13,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from funsearch.core import FunsearchError, Status, UsageError
-from funsearch.evaluation import measure
-from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.evaluation import results
+from funsearch.evaluation.measure import Result
+from funsearch.evaluation.seeds import is_solved
+from funsearch.islands_db import Database, Row, trainings
 from funsearch.learners import methods
 from funsearch.learners.contract import Trained
 from funsearch.sandbox.driver import Driver
@@ -23,6 +25,7 @@ from funsearch.spec.model import Spec
 from funsearch.training import session
 from funsearch.training.plan import Plan
 
+_WHOLE_RACE = 1.0  # the score of a car that finishes
 _PAPER_BETA = 1.0  # the reward that the paper's oracle was trained on
 
 
@@ -87,18 +90,19 @@ def _best_ddpg(database: Database, spec: Spec, plan: Plan) -> _Oracle | None:
     ranked = []
     for row in rows:
         result, oracle = _training_result(database, spec, row), _stored(row)
-        if result["status"] == Status.OK and min(result["scores"]) >= measure.SOLVED:
+        if result["status"] == Status.OK and is_solved(min(result["scores"]), _WHOLE_RACE):
             other_reward = row["training"]["settings"]["beta"] != _PAPER_BETA
             lap = result["metrics"].get("lap_time", math.inf)
-            ranked.append(((other_reward, lap, -result["score"], oracle.name), oracle))
+            ranked.append(((other_reward, lap, -(result["score"] or 0), oracle.name), oracle))
     return min(ranked, key=lambda each: each[0])[1] if ranked else None
 
 
-def _training_result(database: Database, spec: Spec, row: Row) -> Row:
-    if "train" not in queries.results(database, row["id"], spec.digest):
-        policy = methods.load(row["training"]["method"], row["data"]).policy
-        measure.store(database, row["id"], spec, "train", session.test(spec, policy, "train"))
-    return queries.results(database, row["id"], spec.digest)["train"]
+def _training_result(database: Database, spec: Spec, row: Row) -> Result:
+    result = results.stored_results(database, row["id"], spec).get("train")
+    if result is None:
+        result = session.test(spec, methods.load(row["training"]["method"], row["data"]).policy, "train")
+        results.store(database, row["id"], spec, "train", result)
+    return result
 
 
 def _stored(row: Row) -> _Oracle:

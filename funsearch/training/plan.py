@@ -1,20 +1,23 @@
 """What to train: a method's defaults, then the spec's `methods=`, then the caller's own choices."""
 
 import dataclasses
-import hashlib
+import json
+import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from annotated_types import Ge, Le
 
 from funsearch.core import UsageError, unknown
-from funsearch.learners.methods import METHODS, learner_of, method_named
+from funsearch.evaluation.comparable import training_task
+from funsearch.learners.contract import Learner
+from funsearch.learners.methods import METHODS, learner_of, method_named, register
 from funsearch.spec.model import Spec
+from funsearch.util.settings import as_text, checked, checked_value, refuse_unknown
 
 _MAX_SEEDS = 1000
-_MAX_STEPS = 10**9
 _BUDGET_KEYS = ("seeds", "steps", "alongside_steps")  # in a spec's `methods=`, beside the settings
-_TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,16 @@ class Plan:
         return range(self.first_seed, self.first_seed + self.seeds)
 
 
+@dataclass(frozen=True)
+class _Budget:
+    seed: Annotated[int, Ge(0), Le(2**32 - _MAX_SEEDS)]
+    seeds: Annotated[int, Ge(1), Le(_MAX_SEEDS)]
+    steps: Annotated[int, Ge(1), Le(10**9)]
+
+
 def make_plan(
     spec: Spec,
-    method: str | None = None,
+    method: str | Learner | None = None,
     seeds: int | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -43,27 +53,29 @@ def make_plan(
     *,
     alongside: bool = False,
 ) -> Plan:
-    task = task_of(spec)
+    task = training_task(spec)
     _check_methods(spec)
-    name = method or spec.run.baseline or "ppo"
+    name = register(method or spec.run.baseline or "ppo")
     defaults, given = method_named(name), spec.run.methods.get(name, {})
     if steps is None:
         key = "alongside_steps" if alongside else "steps"
         steps = given.get(key, getattr(defaults, key))
     seeds = given.get("seeds", defaults.seeds) if seeds is None else seeds
-    numbers = [
-        _converted("seed", seed, int, 0, 2**32 - _MAX_SEEDS),
-        _converted("seeds", seeds, int, 1, _MAX_SEEDS),
-        _converted("steps", steps, int, 1, _MAX_STEPS),
-    ]
+    budget = checked(_Budget, as_text({"seed": seed, "seeds": seeds, "steps": steps}))
     changes = {key: value for key, value in given.items() if key not in _BUDGET_KEYS} | dict(settings or {})
-    return Plan(task, name, dataclasses.asdict(settings_of(name, changes)), *numbers)
+    try:
+        stored = json.loads(json.dumps(dataclasses.asdict(settings_of(name, changes))))
+    except TypeError as error:
+        raise UsageError(
+            f"the settings of {name} must be a dataclass of values that JSON can hold: {error}"
+        ) from None
+    return Plan(task, name, stored, budget.seed, budget.seeds, budget.steps)
 
 
 def _check_methods(spec: Spec) -> None:
     """Settings under a misspelt name would be passed over in silence."""
     for name, given in spec.run.methods.items():
-        if name not in METHODS:
+        if name not in METHODS and ":" not in str(name):
             raise UsageError(f"{spec.path.name}, in `methods=`: {unknown('method', str(name), METHODS)}")
         if not isinstance(given, Mapping):
             raise UsageError(f"{spec.path.name}, in `methods=`: {name} needs a dictionary of settings")
@@ -72,41 +84,18 @@ def _check_methods(spec: Spec) -> None:
 def settings_of(method: str, changes: Mapping[str, Any]) -> Any:
     """The method's settings dataclass with these changes, which may be text from the command line."""
     defaults = learner_of(method).settings
-    fields = {field.name: field for field in dataclasses.fields(defaults)}
-    checked = {}
-    for name, value in changes.items():
-        if name not in fields:
-            raise UsageError(unknown(f"setting of {method}:", name, fields))
-        kind = type(getattr(defaults, name))
-        checked[name] = _converted(name, value, kind, *fields[name].metadata.get("range", ()))
-    return dataclasses.replace(defaults, **checked)
-
-
-def _converted(name: str, value: Any, kind: type, *limits: float) -> Any:
-    result = _parsed(value, kind)
-    if result is None:
-        raise UsageError(f"{name} must be {_KINDS[kind]}, not {value!r}")
-    if limits and not limits[0] <= result <= limits[1]:
-        raise UsageError(f"{name} must lie between {limits[0]:,} and {limits[1]:,}, not {value!r}")
-    return result
-
-
-def _parsed(value: Any, kind: type) -> Any:
-    if kind is bool:
-        return _TRUTH.get(str(value).lower())
-    if kind is str:
-        return value if isinstance(value, str) else None
-    try:
-        number = float(str(value))
-    except ValueError:
-        return None
-    return number if kind is float else int(number) if number.is_integer() else None
-
-
-def task_of(spec: Spec) -> str:
-    """Names the training instances. With our own environments, other edits to the spec do not change it."""
-    split = spec.episodes("train")
-    options = sorted(split.options.items())
-    ours = isinstance(split.env, str) and split.env.startswith("funsearch/")
-    instances = (split.env, split.seeds, options) if ours else spec.digest
-    return hashlib.sha256(repr((spec.name, instances)).encode()).hexdigest()[:16]
+    fields, rules = (
+        {each.name: each for each in dataclasses.fields(defaults)},
+        typing.get_type_hints(type(defaults), include_extras=True),
+    )
+    refuse_unknown(changes, fields, f"setting of {method}:")
+    values = {}
+    for name, value in as_text(changes).items():
+        bounds, default = fields[name].metadata.get("range"), getattr(defaults, name)
+        rule = Annotated[rules[name], Ge(bounds[0]), Le(bounds[1])] if bounds else rules[name]
+        if isinstance(default, tuple) and isinstance(value, list):  # as JSON stored it
+            value = tuple(value)
+        elif isinstance(default, bool) and value in (0, 1):
+            value = bool(value)
+        values[name] = checked_value(name, rule, value)
+    return dataclasses.replace(defaults, **values)

@@ -1,17 +1,17 @@
-"""What a training came to, and its stored policies."""
+"""What a training came to, in figures and in words."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from funsearch.core import Policy, Status
 from funsearch.envs import TORCS
 from funsearch.envs.batch import env_name
-from funsearch.evaluation import measure
-from funsearch.islands_db import Database, Row, queries, trainings
-from funsearch.learners.contract import Trained
-from funsearch.learners.methods import load, method_named, spent
+from funsearch.evaluation import seeds as seeds_
+from funsearch.evaluation.results import stored_results
+from funsearch.islands_db import Database, trainings
+from funsearch.learners.methods import Unavailable, known, spent
+from funsearch.learners.stored import stored_policy as stored_policy
+from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.model import Spec
 
 _OBSERVATIONS = {
@@ -49,12 +49,18 @@ class Training:
     remark: str = ""  # what a reader of the scores must know, such as an oracle that is not DDPG
 
 
+@dataclass(frozen=True)
+class PolicyFacts:
+    observes: str
+    size: int
+    remark: str
+
+
 def describe(database: Database, spec: Spec, training: int, splits: Sequence[str]) -> Training:
     """A finished training with its stored results on these splits."""
     row, names = trainings.training(database, training), list(trainings.policies(database, training).values())
-    first = stored_policy(database, names[0])
-    results = [queries.results(database, name, spec.digest) for name in names]
-    guided = "; in training, a reward for nearing the goal" * (row["settings"].get("reward_mode") == "shaped")
+    first = policy_facts(database, spec, names[0])
+    results = [stored_results(database, name, spec) for name in names]
     return Training(
         training,
         spec.name,
@@ -64,41 +70,38 @@ def describe(database: Database, spec: Spec, training: int, splits: Sequence[str
         row["steps"],
         budget(spec, row["method"], row["seeds"], row["steps"]),
         row["settings"],
-        ", ".join(filter(None, [observes(spec, first.policy.env_options), first.memory])) + guided,
+        first.observes,
         first.size,
         row["cpu_seconds"],
         names,
-        {split: over_seeds([each[split] for each in results]) for split in splits},
-        method_named(row["method"]).unit,
+        {
+            split: seeds_.over_seeds([dict(each[split]) for each in results], spec.run.solved)
+            for split in splits
+        },
+        known(row["method"]).unit,
         first.remark,
     )
 
 
-def over_seeds(results: Sequence[Row], *, solvable: bool = True) -> dict[str, Any]:
-    """One split's rows of `results`, one for each seed, as a method's result. No seed is dropped.
+def policy_facts(database: Database, spec: Spec, name: str) -> PolicyFacts:
+    """What tables say of a trained policy. Its results stand even if its method's code is not at hand."""
+    try:
+        trained = stored_policy(database, name)
+    except Unavailable:
+        return PolicyFacts("unknown", 0, "its code is not available here")
+    seen = ", ".join(filter(None, [observes(spec, trained.policy.env_options), trained.memory]))
+    if trainings.policy(database, name)["training"]["settings"].get("reward_mode") == "shaped":
+        seen += "; in training, a reward for nearing the goal"
+    return PolicyFacts(seen, trained.size, trained.remark)
 
-    If the task is `solvable`, a score of 1 solves an instance, unless some score is higher.
-    """
-    failed = [row for row in results if row["status"] != Status.OK]
-    scores = [row["score"] for row in results]
-    bounds = None if failed else measure.interval(scores, wilson=False)
-    solvable = solvable and all(score <= 1 + 1e-9 for row in results for score in row["scores"])
-    solved = [row["status"] == Status.OK and min(row["scores"]) >= measure.SOLVED for row in results]
-    return {
-        "status": (failed or results)[0]["status"],
-        "score": None if failed else statistics.fmean(scores),
-        "ci95": bounds and list(bounds),
-        "ci95_over": "seeds",
-        "episodes": results[0]["episodes"],
-        "scores": scores,
-        "solved_all": statistics.fmean(solved) if solvable else None,
-        "error": failed[0]["error"] if failed else "",
-    }
+
+def over_seeds(results: Sequence[Any], *, solvable: bool = True) -> dict[str, Any]:  # OLD
+    return seeds_.over_seeds(results, 1 if solvable else None)
 
 
 def observes(spec: Spec, env_options: Mapping[str, Any] | None = None) -> str:
     """In words, what a policy with these options sees. Without them, what the spec's programs see."""
-    if not spec.is_policy:
+    if not isinstance(spec.kind, PolicyTask):
         return "its input"
     if env_options is None and spec.evolve.plan:
         return "whole map and goal"
@@ -111,24 +114,9 @@ def observes(spec: Spec, env_options: Mapping[str, Any] | None = None) -> str:
 def below_paper(spec: Spec, method: str, steps: int) -> bool:
     """The paper sets no standard for a user's own environment."""
     ours = env_name(spec.episodes("train")).startswith("funsearch/")
-    return ours and steps < (method_named(method).paper_steps or 0)
+    return ours and steps < (known(method).paper_steps or 0)
 
 
 def budget(spec: Spec, method: str, seeds: int, steps: int) -> str:
-    below = (
-        f", below the paper's {method_named(method).paper_steps:,}"
-        if below_paper(spec, method, steps)
-        else ""
-    )
+    below = f", below the paper's {known(method).paper_steps:,}" if below_paper(spec, method, steps) else ""
     return f"{seeds} seed{'s' * (seeds != 1)} of {spent(method, steps)}{below}"
-
-
-def load_policy(database: Database, name: str) -> Policy:
-    """The trained policy with an id such as `t12`."""
-    return stored_policy(database, name).policy
-
-
-def stored_policy(database: Database, name: str) -> Trained:
-    """All that is known of the trained policy with an id such as `t12`."""
-    row = trainings.policy(database, name)
-    return load(row["training"]["method"], row["data"])

@@ -11,13 +11,18 @@ from typing import Any
 from funsearch import __version__
 from funsearch.core import FunsearchError, Policy
 from funsearch.evaluation import measure
-from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.evaluation.comparable import recorded_data, why_not_this_task
+from funsearch.evaluation.measure import Result
+from funsearch.evaluation.results import stored_results
+from funsearch.islands_db import Database, trainings
 from funsearch.islands_db.runs import add_spec
-from funsearch.learners.contract import Job, Trained
-from funsearch.learners.methods import learner_of
+from funsearch.learners.contract import Job, Progress, Trained
+from funsearch.learners.methods import known, learner_of
+from funsearch.spec.identity import hash_data
 from funsearch.spec.loader import describe_error
 from funsearch.spec.model import Spec
 from funsearch.training.plan import Plan, settings_of
+from funsearch.util import reads
 
 CHECKPOINT_SECONDS = 10.0
 _PACKAGE = Path(__file__).parents[1]
@@ -34,6 +39,7 @@ class Update:
     checkpoint: bytes | None = None
     policies: Sequence[bytes] = ()
     note: str = ""  # shown in place of the return
+    files: Sequence[str] = ()  # the data files that the environment or the learner has read so far
 
 
 def updates(
@@ -44,7 +50,7 @@ def updates(
     cpu, due = time.process_time(), 0.0
     points: list[tuple[int, int, float]] = []
     mean = None
-    for progress in learner_of(plan.method).train(job, settings_of(plan.method, plan.settings)):
+    for progress, files in _reports(plan, job):
         pairs = zip(job.seeds, progress.returns, strict=True)
         new = [(seed, progress.steps, value) for seed, value in pairs if value is not None]
         mean = sum(point[2] for point in new) / len(new) if new else mean
@@ -54,11 +60,30 @@ def updates(
             yield Update(progress.steps, mean, note=progress.note)
             continue
         checkpoint, policies = (None, progress.policies()) if finished else (progress.checkpoint(), [])
+        if finished and [type(each) for each in policies] != [bytes] * plan.seeds:
+            raise FunsearchError(f"`policies` of the method {plan.method} must return bytes for each seed")
         spent, cpu = time.process_time() - cpu, time.process_time()
-        yield Update(progress.steps, mean, spent, points, checkpoint, policies, progress.note)
+        yield Update(progress.steps, mean, spent, points, checkpoint, policies, progress.note, files)
         if finished:
             return
         points, due = [], time.monotonic() + CHECKPOINT_SECONDS
+
+
+def _reports(plan: Plan, job: Job) -> Iterator[tuple[Progress, list[str]]]:
+    """The learner's reports, each with the data files that have been read so far."""
+    reports = iter(learner_of(plan.method).train(job, settings_of(plan.method, plan.settings)))
+    files: set[str] = set()
+    while True:
+        with reads.recording() as read:
+            progress = next(reports, None)
+        if not isinstance(progress, Progress) or len(progress.returns) != plan.seeds:
+            raise FunsearchError(
+                f"the method {plan.method} must yield `Progress`, with a return or None for each seed,"
+                " until its steps are spent or it has `finished`"
+            )
+        if not known(plan.method).synthesizes:  # those read caches of their own
+            files.update(read)
+        yield progress, sorted(files)
 
 
 @contextlib.contextmanager
@@ -82,22 +107,30 @@ def blaming(spec: Spec) -> Iterator[None]:
         raise FunsearchError(describe_error(error, (own or below)[-1])) from error
 
 
-def test(spec: Spec, policy: Policy, split: str) -> Row:
-    return measure.result_row(spec, measure.judge(spec, policy, split), spec.episodes(split))
+def test(spec: Spec, policy: Policy, split: str) -> Result:
+    return measure.result_of(spec, measure.score_policy(spec, policy, split), spec.episodes(split))
 
 
-def find(database: Database, spec: Spec, plan: Plan) -> int | None:
-    """The latest training with this plan."""
-    same = [row for row in trainings.trainings(database, spec.name) if vars(plan).items() <= row.items()]
+def find(database: Database, spec: Spec, plan: Plan, label: str | None = None) -> int | None:
+    """The latest training with this plan and label, on a task that is still the same."""
+    wanted = {name: value for name, value in vars(plan).items() if name != "task"}
+    same = [
+        row
+        for row in trainings.trainings(database, spec.name)
+        if wanted.items() <= row.items()
+        and label in (None, row["label"])
+        and not why_not_this_task(database, row, spec)
+    ]
     return same[-1]["id"] if same else None
 
 
-def add(database: Database, spec: Spec, plan: Plan) -> int:
+def add(database: Database, spec: Spec, plan: Plan, label: str | None = None) -> int:
     """Call it at the first update, so that a method that does not fit the task leaves no row."""
-    return trainings.add(database, vars(plan) | {"spec": add_spec(database, spec), "version": __version__})
+    about = {"spec": add_spec(database, spec), "version": __version__}
+    return trainings.add(database, vars(plan) | about | ({"label": label} if label else {}))
 
 
-def store(database: Database, training: int, plan: Plan, update: Update) -> None:
+def store(database: Database, spec: Spec, training: int, plan: Plan, update: Update) -> None:
     if update.checkpoint is not None or update.policies:
         trainings.advance(
             database,
@@ -106,15 +139,16 @@ def store(database: Database, training: int, plan: Plan, update: Update) -> None
             cpu_seconds=update.cpu_seconds,
             points=update.points,
             checkpoint=update.checkpoint,
+            data={**recorded_data(trainings.training(database, training)), **hash_data(spec, update.files)},
             policies=zip(plan.seed_range, update.policies, strict=False),
         )
 
 
 def untested(database: Database, spec: Spec, training: int, splits: Sequence[str]) -> list[tuple[str, str]]:
-    """Each policy and split of a finished training that has no result on this version of the spec."""
+    """Each policy and split of a finished training that has no result that applies to the spec."""
     return [
         (name, split)
         for name in trainings.policies(database, training).values()
         for split in splits
-        if split not in queries.results(database, name, spec.digest)
+        if split not in stored_results(database, name, spec)
     ]

@@ -56,7 +56,7 @@ class Shards:
             self._cpu_seconds += update.cpu_seconds
         mean = statistics.fmean(self._returns.values()) if self._returns else None
         steps = [each.steps for each in self._all]
-        news = Update(sum(steps) // len(steps), mean, note=update.note)
+        news = Update(sum(steps) // len(steps), mean, note=update.note, files=update.files)
         if not self.unfinished():
             kept: dict[str, Any] = {"policies": [data for each in self._all for data in each.policies]}
             kept["steps"] = max(steps)

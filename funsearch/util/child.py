@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NoReturn, Self, TypeVar
 
 from funsearch.core import FunsearchError
+from funsearch.util.secrets import environment_without_secrets
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ class Child:
     sandbox. What it prints is dropped, except that the last line explains a crash.
 
     Args:
-        environment: variables to set in the child, beside this process's own.
+        environment: variables to set in the child, beside this process's own. Keys are withheld.
     """
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
@@ -48,7 +49,7 @@ class Child:
         with theirs:
             self._process = subprocess.Popen(
                 command(__name__, theirs.fileno()),
-                env=dict(os.environ) | dict(environment or {}),
+                env=environment_without_secrets() | dict(environment or {}),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

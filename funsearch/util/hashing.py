@@ -64,5 +64,5 @@ class _Hasher:
             saved = reduce(value) if reduce else value.__reduce_ex__(4)
         except Exception:  # a user's class may refuse in any way
             return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
-        parts = [saved] if isinstance(saved, str) else saved[1:]
+        parts: Any = [saved] if isinstance(saved, str) else saved[1:]
         return text([type(value), *(list(each) if hasattr(each, "__next__") else each for each in parts)])

@@ -112,9 +112,9 @@ def test_loops_are_cut_only_where_no_score_or_replay_can_show_it(tmp_path):
     network, split = random_policy("actor", HARVESTER).policy, HARVESTER.but(episodes=1, max_steps=1001)
     bundled = load_spec("harvester")
     own = load_spec(tmp_path / "own.py", text=bundled.text)
-    assert measure.judge(bundled, network, split).steps < 1001
-    assert measure.judge(bundled, network, split, record=True).steps == 1001
-    assert measure.judge(own, network, split).steps == 1001
+    assert measure.score_policy(bundled, network, split).steps < 1001
+    assert measure.score_policy(bundled, network, split, record=True).steps == 1001
+    assert measure.score_policy(own, network, split).steps == 1001
 
 
 def test_a_convolutional_network_takes_a_larger_grid_and_a_dense_one_says_why_not():

@@ -66,7 +66,7 @@ def assert_alike(sandboxed, name, program):
     spec, target = load_spec(name), Target(skip=3, count=4, detailed=True, record=True)
     split, trained = target.instances(spec), load(dump(program, plan=spec.evolve.plan))
     exported = sandboxed(name, trained.program, target)
-    stored = measure.judge(spec, trained.policy, split, record=True)
+    stored = measure.score_policy(spec, trained.policy, split, record=True)
     assert exported.ok, exported.error
     assert (exported.scores, exported.details) == (stored.scores, stored.details)
     returns, won = Task(split).returns(np.array([list(program.symbols)], np.uint8))

@@ -100,7 +100,7 @@ def test_hill_climbing_stops_at_a_program_that_wins_everywhere():
     *_, last = HILL_CLIMB.train(Job(spec.episodes("train"), [100], 200_000), HILL_CLIMB.settings)
     assert last.finished
     assert last.steps < 200_000
-    assert measure.judge(spec, load(last.policies()[0]).policy, "train").score == last.returns[0] == 1
+    assert measure.score_policy(spec, load(last.policies()[0]).policy, "train").score == last.returns[0] == 1
 
 
 def test_hill_climbing_resumes_exactly_and_its_seeds_are_independent():

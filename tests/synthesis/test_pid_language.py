@@ -138,7 +138,7 @@ def test_a_damaged_program_is_refused(old, new):
 
 
 def test_another_task_is_a_failure_with_a_cause():
-    result = measure.judge(load_spec("torcs"), stored(DRIVER).policy, Split("Pendulum-v1", 1))
+    result = measure.score_policy(load_spec("torcs"), stored(DRIVER).policy, Split("Pendulum-v1", 1))
     assert result.status is Status.ERROR and "needs TORCS's 29 sensors" in result.error
 
 
@@ -149,6 +149,6 @@ def test_the_sandbox_races_the_python_to_the_same_result():
             return await sandbox.evaluate(trained.program, "train")
 
     spec, trained = load_spec("torcs"), stored(DRIVER)
-    theirs, ours = asyncio.run(sandboxed()), measure.judge(spec, trained.policy, "train")
+    theirs, ours = asyncio.run(sandboxed()), measure.score_policy(spec, trained.policy, "train")
     assert ours.score == 1
     assert (theirs.fitness, theirs.steps, theirs.metrics) == (ours.fitness, ours.steps, ours.metrics)

@@ -7,7 +7,7 @@ from helpers import ROOT, cli, cli_json
 from racing import needs_torcs
 
 from funsearch.core import FunsearchError, UsageError
-from funsearch.evaluation import measure
+from funsearch.evaluation.results import store
 from funsearch.islands_db import Database, queries, trainings
 from funsearch.neural.interface import Interface
 from funsearch.neural.network import pack_policies
@@ -32,7 +32,9 @@ def add_ddpg(database, beta, *seeds, spec=SPEC):
     """Each seed is a network's speed, and what is stored of it: its score and lap time by split."""
     plan = make_plan(spec, "ddpg", len(seeds), 1, settings={"beta": beta})
     training = session.add(database, spec, plan)
-    session.store(database, training, plan, session.Update(1, None, policies=[network(v) for v, _ in seeds]))
+    session.store(
+        database, spec, training, plan, session.Update(1, None, policies=[network(v) for v, _ in seeds])
+    )
     for name, (_, results) in zip(trainings.policies(database, training).values(), seeds, strict=True):
         for split, (score, lap) in results.items():
             row = {
@@ -43,7 +45,7 @@ def add_ddpg(database, beta, *seeds, spec=SPEC):
                 "details": [],
                 "error": "",
             }
-            measure.store(database, name, spec, split, row | {"metrics": {"lap_time": lap} if lap else {}})
+            store(database, name, spec, split, row | {"metrics": {"lap_time": lap} if lap else {}})
 
 
 def resolved(database, choice="auto", spec=SPEC):

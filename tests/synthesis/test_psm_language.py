@@ -73,7 +73,7 @@ def in_sandbox():
 @example(Machine((Mode(1e-07, -0.0, (at_most("x", -1e300, END),)),)))  # until the step limit
 def test_the_exported_python_drives_as_the_stored_machine_does(in_sandbox, machine):
     trained = stored(machine)
-    ours = measure.judge(PARKING, trained.policy, FEW.instances(PARKING), record=True)
+    ours = measure.score_policy(PARKING, trained.policy, FEW.instances(PARKING), record=True)
     theirs = in_sandbox(trained.program)
     assert theirs.ok, theirs.error
     assert [each["actions"] for each in theirs.details] == [each["actions"] for each in ours.details]
@@ -151,7 +151,7 @@ def test_the_first_edge_that_holds_wins_and_each_visit_lasts_a_step():
     "split", [load_spec("maze").episodes("train"), PARKING.episodes("train").but(discrete=True)]
 )
 def test_another_task_is_an_error(split):
-    evaluation = measure.judge(PARKING, stored(ROCKING).policy, split)
+    evaluation = measure.score_policy(PARKING, stored(ROCKING).policy, split)
     assert evaluation.status is Status.ERROR
     assert "only in Parking" in evaluation.error
 

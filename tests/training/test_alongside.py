@@ -34,7 +34,7 @@ def finish(spec, database, **choices):
 
 
 def learners(parent):
-    return [child for child in parent.children() if "funsearch.training.child" in child.cmdline()]
+    return [child for child in parent.children() if "funsearch.util.child" in " ".join(child.cmdline())]
 
 
 @pytest.mark.slow
@@ -116,6 +116,6 @@ def test_evolve_ends_with_one_table_of_program_and_network(spec, tmp_path):
     pytest.importorskip("jax")
     printed = cli("evolve", spec.path, "--samples", 5, cwd=tmp_path).stdout
     assert re.search(r"program \(mutator\) +network \(dqn\)", printed)
-    assert re.search(r"ood +6 .* 1\.000 \[1\.000, 1\.000\]", printed)
+    assert re.search(r"ood +6 .* 1\.000 \[0\.158, 1\.000\]", printed)
     assert "2 seeds of 400 steps." in printed
     assert "Policy t2: dqn on corridor, seed 1" in cli("show", "t2", cwd=tmp_path).stdout

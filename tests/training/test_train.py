@@ -19,7 +19,7 @@ from funsearch.reproduce import studies
 from funsearch.spec.loader import load_spec
 from funsearch.training import export_source, load_policy
 from funsearch.training.plan import make_plan, settings_of
-from funsearch.training.results import budget, over_seeds
+from funsearch.training.results import budget
 
 
 @pytest.fixture
@@ -44,9 +44,9 @@ def test_the_command_trains_a_users_spec_and_its_policies_work_like_programs(spe
     result = json.loads(run.stdout)
     assert (result["method"], result["seeds"], result["steps"]) == ("dqn", 2, 600)
     assert result["budget"] == "2 seeds of 600 steps"
-    assert (
-        result["splits"]["ood"].items() >= {"status": "ok", "score": 1, "ci95": [1, 1], "episodes": 6}.items()
-    )
+    ood = result["splits"]["ood"]
+    assert (ood["status"], ood["score"], ood["episodes"], ood["solved_seeds"]) == ("ok", 1, 6, 2)
+    assert ood["ci95"] == pytest.approx([0.025**0.5, 1])  # exact, for two of two
     assert {point["seed"] for point in stored(db, result["id"])[1]} == {7, 8}
     assert api.test(spec, "t2", db=db)["splits"]["ood"]["score"] == 1
     with Database(db) as database:
@@ -133,11 +133,6 @@ def test_a_specs_faulty_methods_are_named(tmp_path, methods, message):
         make_plan(load_spec(tmp_path / "walk.py"))
 
 
-def test_scores_above_one_solve_nothing():
-    row = {"status": "ok", "score": 26.0, "scores": [25.0, 27.0], "episodes": 2, "error": ""}
-    assert over_seeds([row, row])["solved_all"] is None
-
-
 def test_a_method_that_does_not_fit_leaves_no_row(spec, db):
     with pytest.raises(UsageError, match="needs a grid"):
         api.train(spec, "ppo-conv", db=db)
@@ -150,13 +145,14 @@ def test_a_method_that_does_not_fit_leaves_no_row(spec, db):
     [
         ({"method": "ppoo"}, "unknown method 'ppoo'. Did you mean 'ppo'"),
         ({"settings": {"learning_rat": "1"}}, "Did you mean 'learning_rate'"),
-        ({"settings": {"learning_rate": "nan"}}, "learning_rate must lie between 0 and 1"),
+        ({"settings": {"learning_rate": "nan"}}, "learning_rate must be a finite number"),
+        ({"settings": {"learning_rate": "1e3"}}, "learning_rate must be at most 1"),
         ({"settings": {"hidden": "2.5"}}, "hidden must be a whole number"),
         ({"settings": {"anneal": "maybe"}}, "anneal must be true or false"),
         ({"method": "ppo-lstm", "settings": {"sequence": 7}}, "must divide rollout"),
-        ({"seeds": 0}, "seeds must lie between"),
-        ({"steps": 10**400}, "steps must be a whole number"),
-        ({"seed": -1}, "seed must lie between"),
+        ({"seeds": 0}, "seeds must be 1 or more"),
+        ({"steps": 10**400}, "steps must be at most 1,000,000,000"),
+        ({"seed": -1}, "seed must be 0 or more"),
     ],
 )
 def test_bad_choices_are_named(choices, message):

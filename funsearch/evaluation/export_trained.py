@@ -2,6 +2,7 @@
 
 from funsearch.code.source import parse
 from funsearch.code.syntax import bound_names, rename
+from funsearch.core import FunsearchError
 from funsearch.islands_db import Database, queries, trainings
 from funsearch.learners.methods import load, spent
 from funsearch.sandbox.adapter import adapter
@@ -18,6 +19,8 @@ def export_source(database: Database, name: str) -> str:
     escaped = heading.encode("unicode_escape").decode().replace('"', r"\"")
     if trained.source:
         return f'"""{escaped}"""\n\n{trained.source()}'
+    if not trained.program:
+        raise FunsearchError(f"{training['method']} gives its policies no `source` or `program` to export")
     spec = queries.spec(database, training["spec"])
     function = spec["function"] if spec["interface"] == "step" else "policy"
     program = rename(trained.program, {"policy": function})

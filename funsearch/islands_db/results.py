@@ -1,0 +1,32 @@
+"""The `results` table, and what else tells whether stored results are comparable."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from funsearch.islands_db.database import Database, Row
+from funsearch.islands_db.queries import decoded
+
+
+def of_policy(database: Database, policy: int | str) -> list[Row]:
+    """Every result of a candidate or trained policy, on any version of any spec, oldest first."""
+    rows = database.rows("select * from results where policy = ? order by rowid", [str(policy)])
+    return [decoded(row) | {"data": json.loads(row["data"])} for row in rows]
+
+
+def add(database: Database, row: Mapping[str, Any]) -> None:
+    """Store a result, in place of one that was measured in the same way."""
+    database.insert("results", row, replace=True)
+
+
+def specs_with_digest(database: Database, digest: str) -> list[Row]:
+    return [
+        decoded(row) for row in database.rows("select * from specs where digest = ? order by id", [digest])
+    ]
+
+
+def costs(database: Database, run: int) -> Row:
+    """The `steps`, `tokens` and `cpu_seconds` of all of a run's attempts."""
+    sql = """select total(steps) steps, total(tokens) tokens, total(cpu_seconds) cpu_seconds
+        from attempts where run = ?"""
+    return database.row(sql, [run]) or {}
