@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperOption
 
 from funsearch.core import UsageError
 from funsearch.util.text import csv_text, visible
@@ -48,7 +48,7 @@ class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         parser = self.make_parser(ctx)
         for option in self.params:
-            if "--db" in option.opts and not option.multiple:
+            if isinstance(option, TyperOption) and "--db" in option.opts and not option.multiple:
                 parser.add_option(obj=option, opts=["--db"], dest="every_db", action="append")
         given = parser.parse_args(args=list(args))[0].get("every_db", [])
         if len({Path(name).resolve() for name in given}) > 1:

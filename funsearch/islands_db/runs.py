@@ -246,7 +246,7 @@ class RunLog:
             evaluations=0,
             dropped=bool(row["dropped"]),
             reads_clock=bool(row["reads_clock"]),
-            **({"trace": row["trace"]} if hasattr(Evaluation, "trace") else {}),
+            trace=row["trace"],
         )
 
     def open_prompts(self) -> list[Prompt]:
@@ -306,7 +306,7 @@ def _outcome(result: Evaluation) -> Row:
         "cpu_seconds": round(result.cpu_seconds, 6),
         "error": result.error,
         "feedback": result.feedback,
-        "trace": getattr(result, "trace", ""),
+        "trace": result.trace,
         "output": result.output,
         "metrics": result.metrics,
     }
@@ -314,7 +314,7 @@ def _outcome(result: Evaluation) -> Row:
 
 def _candidate(row: Row, summary: str = "") -> Candidate:
     """From a decoded row of the view `candidates`."""
-    values = row | {
+    values: Row = row | {
         "status": Status(row["status"]),
         "signature": tuple(row["fitnesses"] or ()),
         "scores": tuple(row["scores"] or ()),
