@@ -76,15 +76,16 @@ def show(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> Row:
             trained = load(method, row.pop("data"))
             row |= {"text": trained.text, "source": trained.program, "remark": trained.remark}
             row["training"] |= {"unit": unit_of(method), "spent": spent(method, row["training"]["steps"])}
-            digest = row["training"]["digest"]
+            spec = queries.spec(database, row["training"]["spec"])
         else:
             row = queries.candidate_or_best(database, id)
             row["steering"] = [
                 event for event in steering.events(database, row["run"]) if steering.precedes(event, row)
             ]
-            digest = queries.run(database, row["run"])["digest"]
-        results = queries.results(database, row["id"], digest)
-    return row | {"splits": {name: summary(each) for name, each in named_splits(results).items()}}
+            spec = queries.spec(database, queries.run(database, row["run"])["spec_id"])
+        results = queries.results(database, row["id"], spec["digest"])
+    splits = {name: summary(each, spec["solved"]) for name, each in named_splits(results).items()}
+    return row | {"splits": splits}
 
 
 def lineage(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> list[Row]:

@@ -69,7 +69,7 @@ def _print_steering(events: Sequence[Mapping[str, Any]]) -> None:
             what = f"the hint: {event['text']}"
         else:
             what = f"the program {event['label']}, as candidate {event['candidate']}"
-        say(f"Steered at sample {event['sample']:,} with {what}", "dim")
+        say(f"Steered after {event['sample']:,} samples with {what}", "dim")
 
 
 def runs(db: Db = DEFAULT_DB, as_json: Json = False) -> None:

@@ -103,6 +103,13 @@ def best(database: Database, run: int, count: int = 1) -> list[Row]:
     return [candidate(database, row["id"]) for row in list(database.rows(sql, [run, _id(count)]))]
 
 
+def first_to_reach(database: Database, run: int, score: float) -> Row | None:
+    """The `id` and `sample` of a run's first sample with at least this reported score on `train`."""
+    sql = f"""select id, sample from attempts
+        where run = ? and sample > 0 and {WHOLE} and measure >= ? order by sample limit 1"""
+    return database.row(sql, [run, score])
+
+
 def candidates(
     database: Database,
     run: int,

@@ -112,6 +112,10 @@ class RunLog:
         self.claim()
         self.database.update("runs", self.run, columns)
 
+    def record_data(self, data: Mapping[str, str]) -> None:
+        """Store a hash of each file that the evaluator read. This needs no claim."""
+        self.database.update("runs", self.run, {"data": data})
+
     def add_prompt(self, samples: range, basis: int, ask: Ask, text: str) -> Prompt:
         row = {
             "run": self.run,

@@ -15,8 +15,9 @@ def add(database: Database, run: int, kind: str, text: str, label: str = "") -> 
 
 
 def events(database: Database, run: int) -> list[Row]:
-    """A run's rows of `steering`, oldest first. `sample` is None until one has taken effect."""
-    return list(database.rows("select * from steering where run = ? order by id", [run]))
+    """A run's rows of `steering`, in the order of taking effect. `sample` is None for one that waits."""
+    sql = "select * from steering where run = ? order by sample is null, sample, id"
+    return list(database.rows(sql, [run]))
 
 
 def pending(database: Database, run: int) -> list[Row]:
@@ -25,7 +26,7 @@ def pending(database: Database, run: int) -> list[Row]:
 
 
 def applied(database: Database, id: int, sample: int, candidate: int | None = None) -> None:
-    """Record the sample at which an event took effect, and the candidate that a program became."""
+    """Record how many samples were stored when an event took effect, and which candidate it became."""
     database.update("steering", id, {"sample": sample, "candidate": candidate})
 
 
@@ -33,4 +34,4 @@ def precedes(event: Row, candidate: Row) -> bool:
     """Whether an event had taken effect by the time of a candidate of its run, or is that candidate."""
     if event["candidate"] is not None:
         return bool(event["candidate"] <= candidate["id"])
-    return event["sample"] is not None and 0 < candidate["sample"] >= event["sample"]
+    return event["sample"] is not None and candidate["sample"] > event["sample"]

@@ -32,8 +32,6 @@ _SETTINGS: Mapping[str, Any] = {
     "tune_every": 0,
     "concurrency": _PER_ITERATION,
 }
-_FIRST_SOLUTION = f"""select id, sample from attempts
-    where run = ? and sample > 0 and {queries.WHOLE} and measure >= ? order by sample limit 1"""
 
 
 def run(
@@ -72,7 +70,7 @@ def _one(db: str | Path, settings: Mapping[str, Any], notify: Notify) -> dict[st
 
     found = evolve(_SPEC, db=db, baseline="none", test=False, notify=notify, **settings)
     with Database(db) as database:
-        first = database.row(_FIRST_SOLUTION, [found["run"], measure.SOLVED])
+        first = queries.first_to_reach(database, found["run"], measure.SOLVED)
     candidate = (first or found["best"])["id"]
     results = _results(db, candidate, notify)
     memory = results.pop(measure.MEMORY)

@@ -13,10 +13,13 @@ import pytest
 from endpoint import Endpoint, fenced
 from helpers import GUESS, ROOT, cli, cli_json, query, start, wait_until, write
 from stories import SAMPLER, guess, scored, story
+from typer.testing import CliRunner
 
 from funsearch import api
 from funsearch.cli import app
-from funsearch.core import Evaluation, FunsearchError, Status
+from funsearch.core import Evaluation, FunsearchError, Status, UsageError
+from funsearch.islands_db import steering
+from funsearch.islands_db.runs import Attempt
 
 NASTY = "\x1b]0;title\x07\x1b[2J[bold red]x[/nothing]\u202e"
 REPLIES = [
@@ -36,6 +39,11 @@ def folder(tmp_path_factory):
             settings = {"islands": 1, "samples_per_prompt": 1, "base_url": server.url}
             api.evolve(spec, [1, 2], db=folder / "funsearch.db", samples=samples, **settings)
     return folder
+
+
+def invoke(*arguments):
+    """A command's output, without the cost of starting a process."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def in_terminal(*arguments, cwd):
@@ -71,11 +79,53 @@ def test_list_filters_and_sorts(folder):
     assert "Did you mean 'model'" in cli("list", "--origin", "models", cwd=folder, status=2).stderr
 
 
+def test_runs_show_and_lineage_tell_how_a_run_was_steered(tmp_path):
+    db = tmp_path / "funsearch.db"
+    with story(db, number=7) as run:
+        database = run.log.database
+        run.log.update(label="ablation")
+        before = run.add(guess(1), 1.0)
+        steering.applied(database, steering.add(database, 1, "hint", NASTY), 1)
+        after = run.add(guess(2), 2.0, before)
+        given = run.log.add(Attempt(0, None, "seed", "given: p.py", guess(3), "p", 1, scored(3.0)), None, 0)
+        steering.applied(database, steering.add(database, 1, "program", guess(3), "p.py"), 2, given.id)
+        last = run.add(guess(4), 4.0, after)
+        steering.add(database, 1, "hint", "not yet")
+    kinds = [[event["kind"] for event in step["steering"]] for step in api.lineage(last.id, db=db)]
+    assert kinds == [[], [], ["hint"], ["program"]]
+    assert [len(api.show(each.id, db=db)["steering"]) for each in (before, after, last)] == [0, 1, 2]
+    assert re.search(r"ablation .* 7 .* 1 hint, 1 program, 1 waiting hint", invoke("runs", "--db", db))
+    for command in ("show", "lineage"):
+        text = invoke(command, last.id, "--db", db)
+        assert "after 2 samples with the program p.py, as candidate 4" in text
+        assert "[bold red]" in text and "\x1b" not in text and "not yet" not in text
+
+
+def test_list_and_export_pick_from_the_pareto_front(tmp_path):
+    db = tmp_path / "funsearch.db"
+    with story(db) as run:  # its seed has length 1
+        short = run.add(guess(5), 5.0)
+        run.add(guess("2 + 2"), 4.0)
+        long = run.add(guess("4 + 4 + 1"), 9.0)
+    assert [row["id"] for row in api.list_candidates(db=db, pareto="length")] == [1, short.id, long.id]
+    assert invoke("list", "--pareto", "length", "--db", db).split()[-2:] == ["9", str(long.length)]
+    assert "4 + 4 + 1" in invoke("export", "--pareto", "length", "--db", db)
+    assert "return 5" in invoke("export", "--pareto", "length", "--within", long.length - 1, "--db", db)
+    refused = (
+        ["list", "--pareto", "length", "--island", 0],
+        ["export", "--within", 1],
+        ["export", 1, "--run", 1],
+    )
+    for arguments in refused:
+        with pytest.raises(UsageError):
+            invoke(*arguments, "--db", db)
+
+
 def test_a_dropped_candidates_partial_score_never_ranks_among_whole_ones(tmp_path):
     db = tmp_path / "funsearch.db"
     with story(db) as run:
         run.add("oops", Evaluation(Status.ERROR, error="oops"))
-        run.add(guess(42), dataclasses.replace(scored(0.0), error="dropped after 1 of 8"))
+        run.add(guess(42), dataclasses.replace(scored(0.0), dropped=True, error="dropped after 1 of 8"))
         run.add(guess(30), -12.0)
 
     def ids(**filters):
