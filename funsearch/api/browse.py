@@ -66,6 +66,7 @@ def show(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> Row:
     `text` holds it in its own language and `source` in Python.
     """
     from funsearch.evaluation.measure import named_splits, summary
+    from funsearch.evaluation.results import results_as_run
 
     with Database(db) as database:
         if trainings.is_trained(id):
@@ -83,7 +84,7 @@ def show(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> Row:
                 event for event in steering.events(database, row["run"]) if steering.precedes(event, row)
             ]
             spec = queries.spec(database, queries.run(database, row["run"])["spec_id"])
-        results = queries.results(database, row["id"], spec["digest"])
+        results = results_as_run(database, row["id"], spec["id"])
     splits = {name: summary(each, spec["solved"]) for name, each in named_splits(results).items()}
     return row | {"splits": splits}
 

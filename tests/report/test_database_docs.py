@@ -6,7 +6,7 @@ from stories import guess, story
 
 from funsearch import api
 from funsearch.core import Evaluation, Status
-from funsearch.evaluation import measure
+from funsearch.evaluation import measure, results
 from funsearch.islands_db import Database, trainings
 from funsearch.spec.loader import load_spec
 
@@ -40,9 +40,9 @@ def db(tmp_path_factory):
         trainings.advance(
             database, id, steps=1, cpu_seconds=1, points=[], checkpoint=None, policies=[(0, b"")]
         )
-        row = measure.result_row(spec, run.log.evaluation(best.id), [0])
+        row = measure.result_of(spec, run.log.evaluation(best.id), [0])
         for policy in (best.id, "t1"):
-            measure.store(database, policy, spec, "ood", row)
+            results.store(database, policy, spec, "ood", row)
     return path
 
 
