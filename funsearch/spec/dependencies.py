@@ -72,7 +72,8 @@ class Dependencies:
         imports = sorted({line for node in nodes for line in _imports(node, wanted)})
         nodes = [node for node in nodes if not isinstance(node, ast.Import | ast.ImportFrom)]
         nodes.sort(key=lambda node: node.name if isinstance(node, _DEFINITIONS) else "")
-        texts = [text_of(bare(node)) for node in [*nodes, *(p for p in parts if isinstance(p, ast.AST))]]
+        given = [part for part in parts if isinstance(part, ast.AST)]
+        texts = [text_of(bare(node) if isinstance(node, ast.stmt) else node) for node in [*nodes, *given]]
         return [*imports, *texts, *self.modules(*imports, *texts)]
 
     def modules(self, *texts: str) -> list[str]:

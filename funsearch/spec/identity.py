@@ -25,7 +25,7 @@ from funsearch.util.hashing import short_hash
 from funsearch.util.reads import content_hash
 
 LIMITS = ("fuel", "cpu_seconds", "memory_mb")
-_MAY_VARY = re.compile(r"random|\b(frozen)?set\(|\bhash\(|uuid")
+_MAY_VARY = re.compile(r"random|\b(frozen)?set\(|\b(hash|id)\(|uuid|\b(date)?time\b")
 _OUTPUT = re.compile(r"results|openevolve_output")  # the folders that those tools fill beside a task
 _NO_DATA = re.compile(r"^\.|\.pyc?$|\.db([.-].*)?$")
 
@@ -117,6 +117,11 @@ def _folder(spec: Spec) -> Path:
     return spec.path if spec.path.is_dir() else spec.path.parent
 
 
+def _outermost(qualified_name: str) -> ast.Name:
+    """The top-level name whose statement defines a function or class."""
+    return ast.Name(name if (name := qualified_name.partition(".")[0]).isidentifier() else "_")
+
+
 class _Parts:
     """The hashes of a spec that is written with funsearch's decorators."""
 
@@ -166,15 +171,15 @@ class _Parts:
         if module != self._spec.namespace["__name__"]:
             return str(module).partition(".")[0], name, self.code.modules(f"import {module}")
         if not inspect.isfunction(value):
-            return name, self.code_and_data(ast.Name(name.partition(".")[0]))
-        captured = [cell.cell_contents for cell in value.__closure__ or ()]
+            return name, self.code_and_data(_outermost(name))
+        captured = [cell.cell_contents for cell in value.__closure__ or () if "empty" not in repr(cell)]
         return self.code_and_data(*self._definitions(value)), value.__defaults__, captured
 
     def _definitions(self, function: Any) -> list[ast.AST]:
         """The function's own node, even where several lambdas share a line."""
         code = function.__code__
         if code.co_name != "<lambda>":
-            return [ast.Name(code.co_qualname.partition(".")[0])]
+            return [_outermost(code.co_qualname)]
         places = [(line, start) for line, _, start, end in code.co_positions() if line and end]
         return [
             node

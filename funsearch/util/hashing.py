@@ -59,6 +59,8 @@ class _Hasher:
                 text(value.tolist()) if value.dtype.hasobject else hashlib.sha256(value.tobytes()).hexdigest()
             )
             return f"{value.dtype}{value.shape}{content}"
+        if hasattr(value, "detach") and hasattr(value, "tolist"):  # PyTorch pickles a tensor's address
+            return text(value.tolist())
         try:
             reduce = copyreg.dispatch_table.get(type(value))
             saved = reduce(value) if reduce else value.__reduce_ex__(4)
