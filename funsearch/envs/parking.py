@@ -142,7 +142,6 @@ class Parking(ArrayWorld):
     """
 
     observation_names = (*_FEATURES, *(f"previous_{name}" for name in _FEATURES))
-    trace_fields = _FEATURES
     max_steps: int
 
     def __init__(
@@ -152,6 +151,7 @@ class Parking(ArrayWorld):
         self.max_steps = _checks.integer("max_steps", max_steps, 1, _checks.MAX_STEPS)
         self._discrete = _checks.flag("discrete", discrete)
         super().__init__(episodes, self.gap)
+        self.trace_fields = {name: name for name in _FEATURES}
         # No feature can get further than this from zero before the limit.
         reach = 5 * _MAX_COORDINATE + self.max_steps * _MAX_CONTROL * _DT
         self.observation_space = spaces.Box(-reach, reach, (len(self.observation_names),), np.float64)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from funsearch.core import Episode
@@ -18,6 +19,7 @@ _CHECKPOINTS = 6  # the most that are kept of the steps in between, evenly space
 _LAST_STEPS = 5
 _PATH_RUNS = 40  # runs of one action that are shown
 _MAX_NUMBERS = 24  # a larger observation or action is left out
+_OUT_OF_STEPS = "reached the step limit"
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class _Trace:
 class Tracer:
     """Keeps a bounded record of each episode of one rollout, which calls `start`, `step` and `finish`.
 
-    An environment may name the observation's fields and the keys of `info` that tell most, in
-    `trace_fields`. Otherwise the whole observation is traced, if it is small.
+    An environment's `trace_fields` may map the observation's fields and the keys of `info` that tell most
+    to their columns' headings. Otherwise the whole observation is traced, if it is small.
     """
 
     def __init__(self) -> None:
@@ -46,7 +48,7 @@ class Tracer:
         self._state = _columns(list(fields.values()), env.num_envs)
         self._action_width = int(np.prod(env.single_action_space.shape or ()))
         self._action_width *= self._action_width <= _MAX_NUMBERS
-        self._is_discrete = env.single_action_space.shape == ()
+        self._is_discrete = isinstance(env.single_action_space, Discrete)
         self._first: list[Table] = []
         self._ring = np.empty((_KEPT_STEPS, env.num_envs, self._state.shape[1] + self._action_width + 1))
         self._checkpoints: dict[int, Table] = {}
@@ -58,7 +60,7 @@ class Tracer:
         taken = np.reshape(actions, (count, -1))[:, : self._action_width]
         row = _columns([self._state, taken, rewards[:, None]], count)
         self._ring[self._steps % _KEPT_STEPS] = row
-        if self._steps < _KEPT_STEPS:
+        if self._is_discrete and self._steps < _KEPT_STEPS:
             self._first.append(row[:, -2])
         if self._steps % self._stride == 0:
             self._checkpoints[self._steps] = row
@@ -71,7 +73,7 @@ class Tracer:
     def finish(self, slot: int, episode: Episode, *, stopped: bool) -> None:
         """`stopped` says that the policy ended the episode itself."""
         last = self._ring[np.arange(max(0, self._steps - _KEPT_STEPS), self._steps) % _KEPT_STEPS, slot]
-        first = np.array([actions[slot] for actions in self._first] if self._is_discrete else [])
+        first = np.array([actions[slot] for actions in self._first])
         checkpoints = {step: row[slot] for step, row in self._checkpoints.items()}
         ending = _ending(episode, stopped)
         self._traces[episode.seed] = _Trace(ending, first, checkpoints, last, self._state[slot])
@@ -81,16 +83,24 @@ class Tracer:
         counts = Counter(self._traces[episode.seed].ending for episode in episodes)
         listed = ", ".join(f"{count} {ending}" for ending, count in counts.most_common())
         steps = sum(episode.steps for episode in episodes) / len(episodes)
-        return (
-            f"Of {len(episodes)} episode{'s' * (len(episodes) > 1)}, {listed}; {steps:.0f} steps on average."
-        )
+        if len(episodes) == 1:
+            return f"The episode {next(iter(counts))} after {steps:.0f} steps."
+        return f"Of {len(episodes)} episodes, {listed}; {steps:.0f} steps on average."
 
     def course(self, episode: Episode) -> str:
         """How the episode ended, its path if actions are discrete, and its state at some of its steps."""
         trace = self._traces[episode.seed]
-        period = 0 if episode.terminated or episode.info.get("success") else _period(trace.last)
-        loop = f" At the end it was in a loop of {period} step{'s' * (period > 1)}." * bool(period)
-        lines = [f"The worst episode {trace.ending} after {episode.steps} steps.{loop}"]
+        # Equal rows show no loop unless they hold the state.
+        period = _period(trace.last) if trace.ending == _OUT_OF_STEPS and self._widths else 0
+        lines = (
+            [f"The worst episode {trace.ending} after {episode.steps} steps."]
+            if self._traces.keys() - {episode.seed}
+            else []
+        )
+        if period:
+            lines.append(
+                f"It was in a loop of {period} steps." if period > 1 else "It was stuck in one state."
+            )
         if isinstance(remarks := episode.info.get("remarks"), str) and remarks:
             lines.append(remarks[:1000])
         if len(trace.first):
@@ -111,7 +121,8 @@ class Tracer:
         """The traced values by name, each with a row for every episode."""
         fields = named_parts(observations, self._names)
         if self._chosen:
-            chosen = {name: fields[name] if name in fields else info[name] for name in self._chosen}
+            known = {**info, **fields}
+            chosen = {heading: known[name] for name, heading in self._chosen.items()}
             return {name: np.reshape(values, (len(values), -1)) for name, values in chosen.items()}
         return fields if sum(values.shape[1] for values in fields.values()) <= _MAX_NUMBERS else {}
 
@@ -141,7 +152,7 @@ def _ending(episode: Episode, stopped: bool) -> str:
     if stopped:
         return "stopped because the program gave no more actions"
     if not episode.terminated:
-        return "reached the step limit"
+        return _OUT_OF_STEPS
     if isinstance(ending := info.get("ending"), str) and ending:
         return f"ended ({ending[:80]})"
     if info.get("crashed") is True:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,7 @@ class World(ABC):
     # What prompts say of the environment:
     max_steps: int | None = None
     documentation: str = ""  # a Gymnasium environment's docstring
-    trace_fields: Sequence[str] = ()  # see `Tracer`
+    trace_fields: Mapping[str, str] | None = None  # see `Tracer`
     picture_legend: str | None = None  # explains the text picture; None keeps the picture out of prompts
 
     def __init__(self, episodes: int) -> None:

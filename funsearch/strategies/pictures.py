@@ -5,7 +5,8 @@ import re
 from functools import lru_cache
 
 from funsearch.core import Candidate, Split
-from funsearch.samplers.model.inputs import abridged
+from funsearch.samplers.model.inputs import abridged, listed_inputs
+from funsearch.samplers.model.results import MOST_SCORES
 from funsearch.spec.model import Spec
 
 _ROWS, _COLUMNS = 32, 96
@@ -26,8 +27,10 @@ class Pictures:
 
     def _draw(self, index: int) -> str:
         if not isinstance(self._train, Split):
-            shown = _cropped(abridged(self._spec, self._train[index]))
-            return f"Its lowest score is on this input: {shown}" if len(self._train) > 1 else ""
+            count = len(self._train)
+            if count == 1 or (count <= MOST_SCORES and listed_inputs(self._spec, self._train)):
+                return ""  # its results name every input already
+            return f"Its lowest score is on this input: {_cropped(abridged(self._spec, self._train[index]))}"
         from funsearch.envs.batch import make_batch
 
         with contextlib.closing(make_batch(self._train, 1)) as plain:

@@ -3,8 +3,9 @@ import ast
 import pytest
 
 from funsearch.core import Ask, Candidate, Reply, Status
-from funsearch.samplers.model.prompt import build_prompt
+from funsearch.samplers.model.prompt import prompt_for
 from funsearch.samplers.model.replies import parse_reply
+from funsearch.samplers.model.templates import PromptSettings, read_template
 from funsearch.spec.loader import load_spec
 
 SPEC = '''"""Find a big number."""
@@ -35,10 +36,11 @@ def ask(*sources, notes=""):
     return Ask(0, tuple(parents), notes=notes)
 
 
-def test_versions_in_order_then_the_next_header(spec):
+def test_the_bare_prompt_has_versions_in_order_then_the_next_header(spec):
     worse = "def guess(n):\n    return guess(n - 1) if n else 0  # guess(n)\n"
     better = 'K = 2\n\n\ndef guess(n: int):\n  """Doubles."""\n  guess = K * n\n  return guess\n'
-    assert build_prompt(spec, ask(worse, better), "completion") == (
+    bare = PromptSettings(template=read_template("bare"))
+    assert prompt_for(spec, ask(worse, better, notes="Left out."), "completion", bare) == (
         '"""Find a big number."""\nimport math\n\n\n'
         'def guess_v0(n):\n    """The guess for `n`."""\n'
         "    return guess_v0(n - 1) if n else 0  # guess(n)\n\n\n"
@@ -49,12 +51,12 @@ def test_versions_in_order_then_the_next_header(spec):
 
 
 def test_chat_has_fixed_text_first_and_notes_last(spec):
-    first = build_prompt(spec, ask(spec.seed))
-    second = build_prompt(spec, ask("def guess(n):\n  return 1\n", spec.seed, notes="Try primes."))
+    first = prompt_for(spec, ask(spec.seed))
+    second = prompt_for(spec, ask("def guess(n):\n  return 1\n", spec.seed, notes="Try primes."))
     fixed = first[: first.index("def guess_v0")]
     assert "Find a big number" in fixed
     assert second.startswith(fixed)
-    assert second.endswith("```\n\nTry primes.\n")
+    assert second.endswith("```\n\nguess_v0 scores 0.\nguess_v1 scores 1.\n\nTry primes.\n")
     assert "12345" not in second
     assert "funsearch" not in second
 
@@ -72,7 +74,7 @@ def test_chat_has_fixed_text_first_and_notes_last(spec):
     ],
 )
 def test_any_layout_gives_valid_python_that_a_completion_continues(spec, source):
-    prompt = build_prompt(spec, ask(source, source, notes="Two\nlines."), "completion")
+    prompt = prompt_for(spec, ask(source, source, notes="Two\nlines."), "completion")
     namespace = {}
     exec(prompt, namespace)
     assert (namespace["guess_v0"](3), namespace["guess_v1"](3)) == (3, 3)
@@ -82,5 +84,5 @@ def test_any_layout_gives_valid_python_that_a_completion_continues(spec, source)
 
 
 def test_a_fence_in_a_parent_cannot_end_the_code_block(spec):
-    prompt = build_prompt(spec, ask("def guess(n):\n  return len('''\n```\n''')\n"))
+    prompt = prompt_for(spec, ask("def guess(n):\n  return len('''\n```\n''')\n"))
     assert "\n````python\n" in prompt

@@ -174,7 +174,8 @@ def test_a_program_that_is_lucky_on_train_loses_to_a_sound_one(tmp_path, evolve)
 
 def test_the_prompt_shows_a_maze_that_the_parent_failed(tmp_path):
     prompt = cli("evolve", "maze", "--strategy", "adaptive", "--dry-run", cwd=tmp_path).stdout
-    assert re.search(r"lowest score is 0, on 66 of 80 .*\n([#.G>^v< ]{15}\n){8}$", prompt)
+    assert "66 reached the step limit, 14 succeeded" in prompt and "stuck in one state" in prompt
+    assert re.search(r"starts like this .*\n([#.G>^v< ]{15}\n){8}$", prompt)
     assert not list(tmp_path.iterdir())
 
 

@@ -65,7 +65,8 @@ class _Karel(ArrayWorld):
         self.action_space = spaces.Discrete(rules.ACTIONS)
         if observation == "perceptions":
             self.observation_names = ("front_clear", "left_clear", "right_clear", "markers_present")
-        self.trace_fields = ("hero", *(self.observation_names or ()))
+        flags = {name: name for name in self.observation_names or ()}
+        self.trace_fields = {"hero": "row, column, heading (0 north, 1 east)"} | flags
 
     def _side(self, name: str, value: int | None) -> int:
         return self.side if value is None else _checks.integer(name, value, self.min_side, layouts.MAX_SIDE)

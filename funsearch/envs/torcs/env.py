@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
@@ -51,7 +51,7 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         ("wheelSpinVel", 4),
         "rpm",
     )
-    trace_fields = ("distance", "speedX", "trackPos", "angle")
+    trace_fields: ClassVar = {"distance": "metres driven", **{n: n for n in ("speedX", "trackPos", "angle")}}
     picture_legend = None  # a model cannot read the map's braille
 
     def __init__(
@@ -193,7 +193,8 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
             for offset, metres, speed in sorted(nearest, key=lambda each: each[1])
         )
         where = f"came near the edge at {places}" if places else f"kept |trackPos| under {_NEAR_EDGE}"
-        return f"On the lap of {self._link.length:.0f} m, the car {where}."
+        lap = f"A lap is {self._link.length:.0f} m, and the first begins after {self._link.lead_in:.0f} m."
+        return f"{lap} Within a lap, the car {where}."
 
     def _ending(self, now: Reading) -> str:
         if len(self._lap_times) >= self.laps:

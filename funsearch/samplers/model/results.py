@@ -7,7 +7,7 @@ from funsearch.core import Candidate, Split
 from funsearch.samplers.model.inputs import listed_inputs
 from funsearch.spec.model import PRIVATE, Spec
 
-_MOST_SCORES = 12  # more are summed up
+MOST_SCORES = 12  # more are summed up
 _MOST_METRICS = 30
 
 
@@ -21,8 +21,8 @@ def results_of(spec: Spec, name: str, program: Candidate) -> str:
     if spec.kind.shows_metrics:
         extras += [f"{key} {value:.6g}" for key, value in fields["metrics"].items()][:_MOST_METRICS]
     line = f"{name} scores {fields['score']:.7g}" + (f" ({', '.join(extras)})" if extras else "")
-    if seconds := fields["cpu_seconds"]:
-        line += f", using {seconds:.3g} s of CPU time in all"
+    if seconds := _cpu_time(spec, program.origin, fields["cpu_seconds"]):
+        line += f"; its evaluation took {seconds} s of CPU time"
     return f"{line}. {_by_instance(spec, fields['scores'])}".strip()
 
 
@@ -43,13 +43,22 @@ def template_fields(program: Candidate) -> dict[str, Any]:
     }
 
 
+def _cpu_time(spec: Spec, origin: str, seconds: float) -> str:
+    """A seed is evaluated first, so its time includes start-up, which for an environment is most of it."""
+    if not seconds or (origin == "seed" and isinstance(spec.split("train"), Split)):
+        return ""
+    return "under 1" if origin == "seed" and seconds < 1 else f"{seconds:.3g}"
+
+
 def _by_instance(spec: Spec, scores: list[float]) -> str:
     if len(scores) < 2:
         return ""
     train, solved = spec.split("train"), spec.run.solved
     unit = "episode" if isinstance(train, Split) else "input"
     count = "" if solved is None else f"It solves {sum(each >= solved for each in scores)} of {len(scores)}. "
-    if len(scores) > _MOST_SCORES:
+    if len(set(scores)) == 1:
+        return f"{count}Every {unit} has that score."
+    if len(scores) > MOST_SCORES:
         low, middle, high = min(scores), statistics.median(scores), max(scores)
         spread = f"By {unit}: lowest {low:.6g}, median {middle:.6g}, highest {high:.6g}."
         return count if count and len(set(scores)) <= 2 else count + spread
