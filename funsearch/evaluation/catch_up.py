@@ -10,6 +10,7 @@ from funsearch.evaluation.measure import Result
 from funsearch.evaluation.subjects import Subject
 from funsearch.islands_db import Database, Row, queries
 from funsearch.islands_db import results as table
+from funsearch.islands_db.runs import RunLog
 from funsearch.learners.methods import Unavailable
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
@@ -69,7 +70,7 @@ class CatchUp:
             if data and list(now.scores) != best["scores"] and not now.reads_clock:
                 return f"its data has changed, since its best program's score has ({', '.join(data)})"
             with contextlib.suppress(FunsearchError), Database(self.database.path, write=True) as database:
-                database.update("runs", run["id"], {"data": data})
+                RunLog(database, run["id"]).record_data(data)
         return None
 
     def _lacking(self, policy: int | str, spec_id: int, found: Mapping[str, Result]) -> list[str]:

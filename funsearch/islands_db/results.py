@@ -30,3 +30,8 @@ def costs(database: Database, run: int) -> Row:
     sql = """select total(steps) steps, total(tokens) tokens, total(cpu_seconds) cpu_seconds
         from attempts where run = ?"""
     return database.row(sql, [run]) or {}
+
+
+def label_training(database: Database, training: int, label: str) -> None:
+    """Give a training the name under which comparisons show it."""
+    database.update("trainings", training, {"label": label})

@@ -8,6 +8,7 @@ import dataclasses
 import inspect
 import json
 import re
+import sys
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from funsearch.code.outline import Statement
+from funsearch.code.regions import fixed_text
 from funsearch.code.source import canonical, parse, text_of
 from funsearch.core import Split
 from funsearch.spec import forks
@@ -26,6 +28,7 @@ from funsearch.util.reads import content_hash
 
 LIMITS = ("fuel", "cpu_seconds", "memory_mb")
 _MAY_VARY = re.compile(r"random|\b(frozen)?set\(|\b(hash|id)\(|uuid|\b(date)?time\b")
+_IMPORT = re.compile(r"import \w|from [\w.]+ import ")
 _OUTPUT = re.compile(r"results|openevolve_output")  # the folders that those tools fill beside a task
 _NO_DATA = re.compile(r"^\.|\.pyc?$|\.db([.-].*)?$")
 
@@ -131,9 +134,10 @@ class _Parts:
     def identity(self) -> Identity:
         spec, scoring = self._spec, [self.code.evaluator, *self.code.set_up()]
         code, blocks = self.code.code(*scoring), spec.evolve.blocks
-        helpers = spec.prelude.removesuffix(blocks.library if blocks else "")
-        allowed = sorted(spec.run.imports), spec.features
-        told = spec.system_prompt, spec.run.meaning, spec.run.optimum, spec.run.solved
+        helpers, allowed = self._offered()
+        seed = sorted_imports(canonical(spec.seed)), fixed_text(spec.seed)
+        preface = [line for line in spec.preface.split("\n") if line.strip() and not _IMPORT.match(line)]
+        told = spec.system_prompt, spec.run.meaning, spec.run.optimum
         return Identity(
             evaluator=short_hash(
                 code, self._options(code), sorted(spec.form.names), spec.kind.interface, spec.run.reduce
@@ -142,9 +146,9 @@ class _Parts:
             data=self._data(*scoring),
             splits={name: self.instances(split) for name, split in spec.splits.items()},
             origin=self._origin(),
-            program=short_hash([sorted_imports(canonical(each)) for each in (spec.seed, helpers)], allowed),
+            program=short_hash(seed, sorted(map(canonical, helpers)), allowed, spec.features),
             blocks=short_hash(blocks and (vars(blocks) | {"helpers": canonical(blocks.library)})),
-            wording=short_hash([sorted_imports(each) for each in (spec.preface, helpers, spec.seed)], told),
+            wording=short_hash(preface, sorted(helpers), sorted_imports(spec.seed), told),
         )
 
     def instances(self, instances: Split | Inputs) -> str:
@@ -154,6 +158,16 @@ class _Parts:
     def code_and_data(self, *parts: Statement | ast.AST) -> Any:
         code = self.code.code(*parts)
         return code, self._options(code), sorted(self._data(*parts).values())
+
+    def _offered(self) -> tuple[list[str], list[str]]:
+        """The helpers and packages that are there for a program, and not for the evaluator or a keyword."""
+        code = self.code
+        for_seed = code.needed_by(*code.program.statements)
+        for_others = code.needed_by(code.evaluator, *code.keywords.values(), *code.registrations)
+        offered = [each for each in code.fixed if each in for_seed or each not in for_others]
+        helpers = [each.text.strip() for each in offered if each.binds and not each.is_import]
+        packages = set(self._spec.run.imports).union(*(each.imports for each in offered))
+        return helpers, sorted(packages - {"funsearch", "numpy", *sys.stdlib_module_names})
 
     def _episodes(self, split: Split) -> Any:
         registering, modules = [], []
@@ -235,7 +249,7 @@ def _of_task(spec: Spec, task: ForeignTask) -> Identity:
         data=hash_data(spec, [file for file in data if file != task.program]),
         splits={"train": ""},
         origin="",
-        program=short_hash(canonical(spec.seed), task.features),
+        program=short_hash(canonical(spec.seed), fixed_text(spec.seed), task.features),
         blocks="",
         wording=short_hash(spec.seed, spec.system_prompt),
     )

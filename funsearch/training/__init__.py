@@ -11,6 +11,7 @@ from funsearch.evaluation.export_trained import export_source
 from funsearch.evaluation.measure import Result
 from funsearch.evaluation.results import store
 from funsearch.islands_db import DEFAULT_PATH, Database, trainings
+from funsearch.islands_db.results import label_training
 from funsearch.learners.contract import Learner, Trained
 from funsearch.learners.methods import METHODS
 from funsearch.learners.stored import load_policy
@@ -79,7 +80,9 @@ def train(
     with Database(db, write=True) as database, session.blaming(loaded):
         plan, load_oracle = oracle.resolve(database, loaded, plan)
         with trainings.claimed(database, vars(plan)):
-            found = None if new else session.find(database, loaded, plan, label)
+            found = None if new else session.find(database, loaded, plan)
+            if found and label:
+                label_training(database, found, label)
             if found and plan.method not in METHODS:
                 notify(
                     f"This is training {found} again. If the code of {plan.method} has changed, add --new."

@@ -111,16 +111,11 @@ def test(spec: Spec, policy: Policy, split: str) -> Result:
     return measure.result_of(spec, measure.score_policy(spec, policy, split), spec.episodes(split))
 
 
-def find(database: Database, spec: Spec, plan: Plan, label: str | None = None) -> int | None:
-    """The latest training with this plan and label, on a task that is still the same."""
+def find(database: Database, spec: Spec, plan: Plan) -> int | None:
+    """The latest training with this plan on a task that is still the same."""
     wanted = {name: value for name, value in vars(plan).items() if name != "task"}
-    same = [
-        row
-        for row in trainings.trainings(database, spec.name)
-        if wanted.items() <= row.items()
-        and label in (None, row["label"])
-        and not why_not_this_task(database, row, spec)
-    ]
+    alike = [row for row in trainings.trainings(database, spec.name) if wanted.items() <= row.items()]
+    same = [row for row in alike if not why_not_this_task(database, row, spec)]
     return same[-1]["id"] if same else None
 
 

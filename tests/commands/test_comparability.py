@@ -162,7 +162,8 @@ def test_a_run_outlives_edits_and_keeps_its_own_helpers(spec, tmp_path):
     db = tmp_path / "funsearch.db"
     first = api.evolve(spec, db=db, samples=3, simplify=0, **QUIET)
     edit(spec, "Fit a line.", "Find the line.")
-    edit(spec, '"ood": OOD}', '"ood": OOD, "again": [1, 2]}')
+    edit(spec, '"ood": OOD}', '"ood": OOD, "again": list(itertools.chain([1], [2]))}')
+    edit(spec, "import math", "import itertools\nimport math")
     again = api.evolve(spec, db=db, samples=3, simplify=0, **QUIET)
     assert (again["run"], again["splits"]["again"]["score"]) == (1, first["splits"]["train"]["score"])
 

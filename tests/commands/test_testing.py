@@ -138,6 +138,22 @@ def test_sizes_and_failed_instances(tmp_path):
     ]
 
 
+def test_check_exits_with_1_if_a_split_gave_no_score(tmp_path):
+    spec = write(tmp_path / "guess.py", GUESS.replace("run\n", "run(splits={'train': [1], 'ood': [0]})\n"))
+    policy = write(tmp_path / "inverse.py", "def guess(n): return 1 / n")
+    command = ["test", str(spec), str(policy), "--workers", "1"]
+    failed = cli(*command, "--check", "--json", cwd=tmp_path, status=1)
+    assert "has no score on ood (error)" in failed.stderr and '"score": -41' in failed.stdout
+    assert CliRunner().invoke(app, [*command, "--check", "--split", "train"]).exit_code == 0
+
+
+def test_a_program_that_reads_the_clock_is_said_to(tmp_path):
+    policy = write(tmp_path / "timed.py", "import time\ndef guess(n): return min(time.time(), 0)")
+    lines = []
+    result = api.test(write(tmp_path / "guess.py", GUESS), policy, inputs=[1], workers=1, notify=lines.append)
+    assert result["splits"]["train"]["reads_clock"] and "reads the clock" in lines[-1]
+
+
 @pytest.mark.parametrize(("name", "exponent"), [("maze", 0), ("sparse_maze", 1), ("nested_tasks", 1)])
 @pytest.mark.slow
 def test_memory_exponents(name, exponent):
