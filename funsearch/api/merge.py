@@ -9,6 +9,7 @@ from funsearch.core import FunsearchError, Notify, UsageError
 from funsearch.islands_db import DEFAULT_PATH, Database
 from funsearch.islands_db.merging import REFUSED, Merge
 from funsearch.util.blocking import to_stderr
+from funsearch.util.files import companions
 
 
 def merge(
@@ -61,8 +62,10 @@ def _checked(sources: Iterable[Any], db: Path, notify: Notify) -> list[Path]:
     names = [name for group in listed for name in group]
     if not all(isinstance(name, str | Path) for name in names):
         raise UsageError(f"merge takes the paths of databases, not {names!r}")
-    files = []
+    files, beside = [], {each for name in [db, *names] for each in companions(name)}
     for file in map(Path, names):
+        if file.resolve() in beside:  # a pattern such as jobs/* matches these too
+            continue
         if not file.is_file():
             raise FunsearchError(
                 f"{file} is {'a folder' if file.is_dir() else 'missing'}. Nothing was merged"

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,6 +60,10 @@ class Database:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._writes and self._db is not None:
+            # SQLite does this only for the last connection, and people copy the file without its log.
+            with suppress(sqlite3.Error):
+                self.connection.execute("pragma wal_checkpoint(passive)")
         self.close()
 
     def close(self) -> None:

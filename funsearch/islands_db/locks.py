@@ -8,7 +8,7 @@ import fcntl
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -49,13 +49,10 @@ class Locks:
         self._database = database
         self.folder = Path(f"{database.resolve()}-locks")
         self._files: dict[str, IO[bytes]] = {}
-        self._held: set[str] = set()
 
     def close(self) -> None:
-        for file in self._files.values():
-            file.close()
-        self._files.clear()
-        self._held.clear()
+        for name in list(self._files):
+            self.release(name)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -64,7 +61,7 @@ class Locks:
         try:
             yield
         finally:
-            self.release("turn")
+            fcntl.flock(self._files["turn"], fcntl.LOCK_UN)  # it stays open for the next
 
     def take(self, name: str) -> bool:
         """Become the only holder of a lock, until `release` or `close`. False if another holds it."""
@@ -72,15 +69,15 @@ class Locks:
             if self._lock(name, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 return True
             time.sleep(seconds)
+        self.release(name)
         return False
 
     def release(self, name: str) -> None:
-        if name in self._held:
-            fcntl.flock(self._files[name], fcntl.LOCK_UN)
-            self._held.remove(name)
+        with self._files.pop(name) as file, suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing would not do, if a forked child has the file too
 
     def is_held(self, name: str) -> bool:
-        return name in self._held or is_held(self.folder / name)
+        return name in self._files or is_held(self.folder / name)
 
     def join_machine(self) -> None:
         """Refuse to write beside another machine: SQLite's writers coordinate through shared memory.
@@ -98,7 +95,6 @@ class Locks:
                     " and join the files afterwards with `funsearch merge`"
                 )
             self.release(path.name)
-            self._files.pop(path.name).close()
         self._lock(own, fcntl.LOCK_SH)
 
     def _lock(self, name: str, operation: int) -> bool:
@@ -113,7 +109,6 @@ class Locks:
             if error.errno in _NO_LOCKS:
                 raise no_locks(self._database, error.strerror) from None
             raise FunsearchError(f"cannot write the database {self._database}: {error.strerror}") from None
-        self._held.add(name)
         return True
 
 

@@ -197,6 +197,17 @@ def test_a_training_goes_from_its_checkpoint_to_its_policies(tmp_path, target):
         api.merge(rival, db=target)
 
 
+def test_a_killed_jobs_folder_can_be_named_by_a_pattern(tmp_path):
+    with story(tmp_path / "live" / "job.db") as run:
+        run.add(guess(2), 2.0)
+        shutil.copytree(tmp_path / "live", tmp_path / "jobs")  # its rows are still in the log
+    files = sorted((tmp_path / "jobs").glob("job*"))
+    assert len(files) == 4 and outcomes(api.merge(files, db=tmp_path / "all.db")) == ["added"]
+    assert [(run["state"], run["samples"]) for run in api.runs(db=tmp_path / "all.db")] == [
+        ("interrupted", 1)
+    ]
+
+
 def test_a_bad_source_is_named_before_anything_is_merged(tmp_path, target):
     damaged = tmp_path / "damaged.db"
     damaged.write_bytes(target.read_bytes()[:20_000])

@@ -87,6 +87,15 @@ def test_writers_that_create_or_upgrade_the_file_at_once_lose_no_update(db, star
     assert query(db.parent, "select number from tally order by 1") == [(number,) for number in range(120)]
 
 
+def test_the_file_alone_holds_a_finished_run_even_if_another_writer_goes_on(db):
+    with Database(db, write=True):
+        with story(db) as run:
+            run.add(guess(1), 1.0)
+        copy = db.with_name("copy.db")
+        subprocess.run(["cp", db, copy], check=True)  # closing the file here would free SQLite's locks
+    assert states(copy) == ["finished"]
+
+
 def test_a_writer_may_write_while_it_goes_through_a_query(released):
     with Database(released, write=True) as one, Database(released, write=True) as other:
         for row in one.rows("select id from attempts limit 3"):
