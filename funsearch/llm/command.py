@@ -42,7 +42,7 @@ class CommandModel:
         self._credentials = Credentials()
         self.name = f"command:{self._credentials.quote(Path(program).name)}"
         self.command = self._credentials.scrub(command)  # fit to store
-        self._script = _WORD.sub(_with_full_path, command)
+        self._script = _with_full_paths(command)
         self._timeout, self._notify, self._on_tokens = timeout, notify, on_tokens
         self._has_answered = self._has_warned = False
         self._failures, self._failed_at = 0, 0.0
@@ -133,9 +133,15 @@ def _size(file: IO[bytes]) -> int:
     return os.fstat(file.fileno()).st_size
 
 
-def _with_full_path(word: re.Match[str]) -> str:
+def _with_full_paths(command: str) -> str:
     """`python agent.py` means the file where the user typed it, though the command runs elsewhere."""
-    is_written, path = word[1], shlex.split(word[2])[0]
-    if is_written or not re.search(r"[./]", path) or not os.path.isfile(path):  # noqa: PTH113 (never raises)
-        return word[0]
-    return shlex.quote(str(Path(path).absolute()))
+    written = {word for redirection, word in _WORD.findall(command) if redirection}
+
+    def resolve(found: re.Match[str]) -> str:
+        path = "".join(shlex.split(found[2]))
+        # Unlike `Path.is_file`, this takes a word that is too long for a name.
+        if found[2] in written or not re.search(r"[./]", path) or not os.path.isfile(path):  # noqa: PTH113
+            return found[0]
+        return shlex.quote(str(Path(path).absolute()))
+
+    return _WORD.sub(resolve, command)

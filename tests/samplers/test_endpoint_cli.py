@@ -1,12 +1,26 @@
 """Endpoint faults through the real command line. test_model.py has their many variants."""
 
 import json
+import os
 import signal
 import socket
 
 import pytest
-from endpoint import BROKEN_JSON, DROP, HTML, MODEL, STALL, Answer, Endpoint, Response, error, fenced
-from helpers import GUESS, cli, query, start, wait_until, write
+from endpoint import (
+    BROKEN_JSON,
+    DROP,
+    HTML,
+    MODEL,
+    STALL,
+    Answer,
+    Endpoint,
+    Response,
+    Stream,
+    delta,
+    error,
+    fenced,
+)
+from helpers import DATA, GUESS, cli, query, start, wait_until, write
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -112,6 +126,50 @@ def test_the_key_reaches_nothing_but_the_endpoint(evolve, tmp_path):
     assert statuses(tmp_path) == ["ok"]
     assert not any("sk-test" in result.stdout + result.stderr for result in results)
     assert not any(b"sk-test" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("streams", [True, False])
+def test_one_run_through_every_providers_answer(evolve, tmp_path, streams):
+    rows = map(json.loads, (DATA / "providers.jsonl").read_text().splitlines())
+    answers = {row["name"]: Response(row["body"], row["status"]) for row in rows}
+    usage = {"prompt_tokens": 300, "completion_tokens": 100}
+    script = [
+        *(answers["alibaba_tpm"], answers["llamacpp_shared_cache"], Stream([delta("half"), DROP])),
+        Answer(guess(42), usage=usage),
+        answers["alibaba_filter"],
+        *[answers["alibaba_overflow"], answers["sglang_overflow"]] * 3,
+        *(answers[name] for name in ("all_reasoning", "hidden_reasoning", "openrouter_byok")),
+        answers["openai_out_of_tokens"],
+    ]
+    with Endpoint(script, lambda _: answers["openai_scope"], streams=streams) as server:
+        finished = evolve(server.url, "--samples", 7, "--model", "mine")
+    result = json.loads(finished.stdout)
+    assert (result["samples"], result["best"]["score"], len(server.requests)) == (7, 0, len(script))
+    assert result["cost"] == pytest.approx(0.105)
+    assert result["tokens"] == 400 + 8492 + 4400 + 400 + 8192 + len(server.requests[-1].prompt) // 4
+    assert server.requests[-1].body.keys() == server.requests[0].body.keys()
+    assert "--max-tokens" in finished.stderr
+
+
+@pytest.mark.slow
+def test_fields_and_headers_are_sent_and_a_header_is_kept_as_the_key_is(evolve, tmp_path):
+    write(
+        tmp_path / "spec.py",
+        f"import os\nassert 'GATEWAY' not in os.environ or os.getppid() == {os.getpid()}\n{GUESS}",
+    )
+    flags = "--header", f"X-Gateway={KEY}", "--request", "enable_thinking=false", "--reasoning-effort", "low"
+    with Endpoint(
+        [error(500, KEY), Answer(guess(f"len({KEY!r})"), reasoning=KEY), error(401, KEY)]
+    ) as server:
+        results = [evolve(server.url, *flags, env={"GATEWAY": KEY}, status=1)]
+    results.append(cli("evolve", "--replay", 1, cwd=tmp_path))
+    first = server.requests[0]
+    assert (first.headers["x-gateway"], first.body["enable_thinking"]) == (KEY, False)
+    assert first.body["reasoning_effort"] == "low"
+    assert statuses(tmp_path) == ["ok", "ok"]
+    assert not any(KEY in result.stdout + result.stderr for result in results)
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 
 @pytest.mark.slow

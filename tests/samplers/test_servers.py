@@ -7,7 +7,7 @@ import sys
 
 import psutil
 import pytest
-from helpers import start, wait_until
+from helpers import start, wait_until, write
 
 from funsearch.core import FunsearchError, UsageError
 from funsearch.llm.launch import plan_launch
@@ -107,6 +107,33 @@ def test_the_best_form_that_fits_the_gpus(machine, monkeypatch, gpus, visible, m
         model,
         count,
     )
+
+
+def test_vllm_finds_the_tools_of_an_environment_that_is_not_activated(machine, tmp_path, monkeypatch):
+    machine(gpus=[79])
+    (tmp_path / "env").mkdir()
+    (tmp_path / "vllm").rename(tmp_path / "env" / "vllm")
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "env" / "python"))
+    assert plan_launch(None, None, 1, None).environment["PATH"] == f"{tmp_path / 'env'}:{tmp_path}"
+
+
+def test_fp8_experts_are_not_split_over_four_gpus(machine):
+    machine(gpus=[15] * 4)
+    launch = plan_launch(None, None, 1, None)
+    assert (launch.model, launch.command[-1]) == (QWEN + "-FP8", "--enable-expert-parallel")
+
+
+def test_llama_cpp_gives_a_request_the_whole_context_and_a_slow_build_is_named(
+    machine, tmp_path, monkeypatch
+):
+    machine(**{"llama-server": ""})
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "llama-server").rename(tmp_path / "bin" / "llama-server")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    launch = plan_launch("llama.cpp", "some/model", 1, None)
+    assert (launch.command[-2:], launch.advice) == (["--parallel", "1"], "")
+    write(tmp_path / "conda-meta" / "llama.cpp-9222-cpu_mkl_0.json", "{}")
+    assert "AVX" in plan_launch("llama.cpp", "some/model", 1, None).advice
 
 
 def test_a_small_gpu_falls_to_ollama(machine):
