@@ -75,6 +75,8 @@ def pickled(evaluator: Callable[..., Any], inputs: object) -> bytes:
         def reducer_override(self, value: Any) -> Any:
             if isinstance(value, _CACHED):  # it would go by name, which a worker cannot find in a notebook
                 return _cached_anew, (value.__wrapped__, value.cache_parameters())
+            if isinstance(value, functools.cached_property):  # in Python 3.11 it holds a lock
+                return functools.cached_property, (value.func,), {"attrname": value.attrname}
             return super().reducer_override(value)
 
     stream = io.BytesIO()
