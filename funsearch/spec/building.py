@@ -149,11 +149,12 @@ def describe_error(error: BaseException, path: Path) -> str:
         return f"{path}:{error.lineno or 1}: {type(error).__name__}: {error.msg}"
     frames = traceback.extract_tb(error.__traceback__)
     if is_fileless(path):  # the evaluator's code is in the user's script or notebook
-        own = [frame for frame in frames if not is_library_file(frame.filename)]
+        places = [
+            f"`{each.name}`, line {each.lineno}" for each in frames if not is_library_file(each.filename)
+        ]
     else:
-        own = [frame for frame in frames if frame.filename == str(path)]
-    where = f"{own[-1].filename}:{own[-1].lineno}" if own else path
-    return f"{where}: {type(error).__name__}: {error}"
+        places = [f"{path}:{each.lineno}" for each in frames if each.filename == str(path)]
+    return f"{places[-1] if places else path}: {type(error).__name__}: {error}"
 
 
 def _outline(text: str, path: Path) -> list[Statement]:

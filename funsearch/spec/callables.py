@@ -187,8 +187,8 @@ def _pickled_parts(value: Any) -> list[Any]:
     reducer = copyreg.dispatch_table.get(type(value))
     try:
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
-    except TypeError:  # a descriptor or the like; `pickled` has refused it if it matters
+    except Exception:  # a descriptor, say; if its state matters, `pickled` refuses it
         return [type(value)]
     if isinstance(reduced, str):
         return [getattr(value, "__module__", None), reduced]
-    return [list(each) if isinstance(each, Iterator) else each for each in reduced]
+    return [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]  # the last two are iterators

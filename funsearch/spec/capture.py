@@ -28,14 +28,16 @@ class Capture:
     def __init__(self, function: FunctionType) -> None:
         self.name = "function" if function.__name__ == "<lambda>" else function.__name__
         self.values: dict[str, Any] = {}
-        self._imports: dict[str, None] = {}
+        self._imports: set[str] = set()
         self._statements: list[str] = []
         try:
             self._bind(self.name, function)
         except RecursionError:
             raise UsageError(f"`{self.name}` uses data that holds itself, or is nested too deeply") from None
         lazy = function.__code__.co_flags & __future__.annotations.compiler_flag
-        imports = ["from __future__ import annotations"] * bool(lazy) + sorted(self._imports, reverse=True)
+        imports = sorted(self._imports, key=lambda line: (line.startswith("from"), line))
+        if lazy:
+            imports.insert(0, "from __future__ import annotations")
         self.text = "\n\n\n".join(filter(None, ["\n".join(imports), *self._statements])) + "\n"
 
     def _bind(self, name: str, value: Any) -> None:
@@ -45,11 +47,11 @@ class Capture:
             return
         self.values[name] = value
         if isinstance(value, ModuleType):
-            self._imports[f"import {value.__name__}" + f" as {name}" * (name != value.__name__)] = None
+            self._imports.add(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
         elif _is_own_definition(value) and value.__name__ in (name, "<lambda>"):
             self._define(name, value)
         elif not _is_data(value) and (origin := _library_origin(name, value)):
-            self._imports["from {} import {}".format(*origin) + f" as {name}" * (name != origin[1])] = None
+            self._imports.add("from {} import {}".format(*origin) + f" as {name}" * (name != origin[1]))
         else:
             expression = self._expression(name, value)
             self._statements.append(f"{name} = {expression}")
@@ -66,7 +68,7 @@ class Capture:
         for used in sorted(statement.uses & scope.keys() - {name}):
             self._bind(used, scope[used])
         for module in _submodules(node, scope):
-            self._imports[f"import {module}"] = None
+            self._imports.add(f"import {module}")
         self._statements.append(text)
 
     def _expression(self, name: str, value: Any) -> str:
@@ -167,6 +169,7 @@ def _submodules(node: ast.AST, scope: dict[str, Any]) -> Iterator[str]:
 
 def _function_source(function: FunctionType) -> tuple[Definition, str]:
     code = function.__code__
+    linecache.checkcache(code.co_filename)  # its module may have been reloaded
     lines = linecache.getlines(code.co_filename, function.__globals__)
     found = [node for node in _definitions(lines) if _compiles_to(node, code)]
     if not found:
@@ -217,6 +220,6 @@ def _text(node: Definition, lines: list[str]) -> str:
 
 def _no_source(name: str) -> UsageError:
     return UsageError(
-        f"Python has not kept the source of `{name}`, as for code from `exec` or the `>>>` prompt:"
-        " give the seed program as text"
+        f"Python has not kept the source of `{name}`, as in `exec`, a `%%time` cell or the `>>>` prompt:"
+        " define it elsewhere, or give the seed program as text"
     )

@@ -1,5 +1,6 @@
 """Specs with no file: a function or its source, and an evaluator that is a callable."""
 
+import ast
 import functools
 import math
 import pickle
@@ -122,12 +123,23 @@ def test_source_evolves_its_last_function_that_no_other_calls():
     assert not load_spec("def f(x: int) -> int:", [1], evaluator=distance).has_seed_body
 
 
+def test_it_works_after_a_notebook_has_shown_a_traceback(monkeypatch):
+    """IPython then gives a `parent` to the operator nodes, which all syntax trees share."""
+    addition = ast.parse("1 + 2").body[0].value
+    monkeypatch.setattr(addition.op, "parent", addition, raising=False)
+    assert load_spec("def f(x):\n    return x + 1", [1], evaluator=distance).function == "f"
+
+
 class Scorer:
     def __init__(self, target):
         self.target = target
 
+    @functools.cached_property
+    def doubled(self):
+        return double(self.target)
+
     def score(self, function, a, b):
-        return -abs(function(a) + b - double(self.target))
+        return -abs(function(a) + b - self.doubled)
 
 
 def with_target(target):
