@@ -80,6 +80,7 @@ def lower_bound(capacity, items):
         "ood": uniform(1000, range(300, 305)),
         "weibull": weibull(1000, range(400, 405)),
     },
+    meaning="An input scores 1 if no more bins are used than its lower bound, which may be out of reach.",
     search=SEARCH | {"samples": 300},
 )
 def evaluate(capacity: int, items: list[int]) -> dict[str, float]:

@@ -55,7 +55,12 @@ def verified_size(cap, n):
     return len(members)
 
 
-@funsearch.run(splits={"train": [4, 5, 6], "validation": [7], "ood": [8]}, search=SEARCH | {"samples": 300})
+@funsearch.run(
+    splits={"train": [4, 5, 6], "validation": [7], "ood": [8]},
+    meaning="For n = 4, 5 and 6, the largest cap sets are proven to have 20, 45 and 112 vectors.",
+    optimum=(20 + 45 + 112) / 3,
+    search=SEARCH | {"samples": 300},
+)
 def evaluate(n: int) -> dict[str, float]:
     if type(n) is not int or not 1 <= n <= 10:
         raise funsearch.FunsearchError(f"an input of cap_set is a dimension from 1 to 10, not {n!r}")

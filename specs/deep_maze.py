@@ -41,6 +41,9 @@ def mazes(side: int) -> funsearch.Split:
     },
     sized=lambda side: mazes(side).but(episodes=20),
     sizes=(19, 40, 79, 160),
+    meaning="Moving into a wall does nothing, and a maze ends as soon as the goal is reached. "
+    "A maze scores 1 if it is solved, and otherwise 0.",
+    solved=1,
     baseline="ppo",
     methods={
         # Networks are shown the goal too, and are paid in training for getting nearer to it.

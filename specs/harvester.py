@@ -2,7 +2,9 @@
 
 `policy` is a generator: it yields an action and is sent the next observation. An observation has four
 flags: `front_clear`, `left_clear`, `right_clear` (no wall on that side) and `markers_present` (on this cell).
-Moving into a wall does nothing. The grid may have any size, and fewer steps are better.
+MOVE goes one cell forward, or does nothing at a wall. A turn is a quarter turn on the spot. PICK and PUT take
+or leave one marker on this cell. Each action is a step, and the episode ends as soon as the task is done.
+The grid has a border of walls. It may have any size, and fewer steps are better.
 """
 
 import funsearch
@@ -30,6 +32,9 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     },
     sized=lambda side: grids(side, 6 * side**2).but(episodes=10),
     sizes=(12, 24, 48, 96),
+    meaning="An episode's score is the share of the markers that were picked up. In the fitness, a marker "
+    "counts 2% less for each step before it is picked, and clearing the room adds 0.2.",
+    solved=1,
     baseline="ppo",
     search=SEARCH | {"samples": 6000},
     fuel=200_000,

@@ -40,6 +40,9 @@ def tasks(low: int, high: int) -> funsearch.Split:
     splits={"train": tasks(1, 8), "heldout": tasks(1, 8), "validation": tasks(9, 24), "ood": tasks(50, 200)},
     sized=lambda depth: tasks(depth, depth).but(episodes=10),
     sizes=(8, 64, 512, 4096),
+    meaning="An episode scores 1 if every answer is right, and otherwise 0. The fitness is the share of its "
+    "questions that were answered before the first mistake.",
+    solved=1,
     baseline="ppo-lstm",
     search=SEARCH | {"samples": 4500, "length_temperature": 0.5},
     fuel=200_000,

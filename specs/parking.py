@@ -1,12 +1,18 @@
 """Drive a car out of a tight slot between two parked cars, into the lane on its left, touching neither.
 
 `policy` is a generator: 50 times a second it yields `(speed, steering)`, each from -5 to 5, and is sent the
-next observation. Positive steering turns left when driving forward. The cars are 5 long and 1.8 wide.
+next observation. The cars are 5 long and 1.8 wide. Ours moves like a bicycle, at `speed` units a second and
+with its front wheels at `steering / 10` radians. Positive steering turns left when driving forward.
+The parked cars' centres are at (1, 0) and (1, gap), and the lane is at lower x.
 
 The observation has `x` and `y`, the car's centre, which starts near (1, 5.2); `heading`, five times its angle
-in radians, which starts near 7.85 (along +y); and `front` and `rear`, its clearances to the parked cars.
-A clearance under 0.2 is a crash, and so is a corner of the car outside -5 < x < 2.5.
-The goal is to have x below -0.8, y beyond about 8.5, and the heading of the start.
+in radians, which starts near 7.85 (along +y) and grows in a left turn; and `front` and `rear`, the least
+clearances of its corners to the parked cars, along y or, once a corner is out in the lane, along x.
+Each has a twin from the step before, such as `previous_x`.
+It is a crash when the clearances of the corners and of the car's sides fall short of 0.2 by 0.05 in all,
+or when a corner is 0.05 outside -5 < x < 2.5.
+The goal is to have x below -0.75, y above gap - 5.05, and `heading` within 0.3 of 7.85.
+The episode ends with a crash, or once the car has spent 10 steps in the goal.
 """
 
 import funsearch
@@ -52,6 +58,11 @@ def gaps(low: float, high: float) -> funsearch.Split:
         "validation": gaps(12, 12.2),
         "ood": gaps(11, 12),
     },
+    meaning="An episode scores 1 if the car gets to the goal and does not crash, and otherwise 0. The fitness"
+    " of a success is 1, and up to 0.05 more for soon completing 10 steps in the goal. That of a "
+    "failure is minus the distance from the last x to -0.8; or, past that, up to 0.5 as the heading "
+    "and y near the goal's.",
+    solved=1,
     baseline="dqn",
     search=SEARCH
     | {

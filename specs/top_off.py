@@ -3,7 +3,9 @@ the bottom row, put none elsewhere, and end in the bottom right corner.
 
 `policy` is a generator: it yields an action and is sent the next observation. An observation has four
 flags: `front_clear`, `left_clear`, `right_clear` (no wall on that side) and `markers_present` (on this cell).
-Moving into a wall does nothing. The grid may have any size, and fewer steps are better.
+MOVE goes one cell forward, or does nothing at a wall. A turn is a quarter turn on the spot. PICK and PUT take
+or leave one marker on this cell. Each action is a step, and the episode ends as soon as the task is done.
+The grid has a border of walls. It may have any size, and fewer steps are better.
 """
 
 import funsearch
@@ -30,6 +32,10 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     },
     sized=lambda side: grids(side, 10 * side).but(episodes=10),
     sizes=(12, 24, 48, 96),
+    meaning="An episode scores 1 if the task is done, and otherwise about the share of the bottom row that is"
+    " right, counted from the left up to the first wrong cell. The fitness adds up to 0.01 for "
+    "succeeding in few steps.",
+    solved=1,
     baseline="ppo",
     search=SEARCH | {"samples": 500},
     fuel=200_000,

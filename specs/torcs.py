@@ -1,8 +1,9 @@
 """Drive a racing car for three laps in TORCS, as fast as possible without leaving the road.
 
-`policy(obs, memory)` is called at a fixed rate and returns `[steer, accel]`. Steer runs from -1 (full right)
-to 1 (full left, 21 degrees) and accel from 0 to 1. Gears are automatic and there is no brake: the car slows
-only by coasting. `memory` is a dictionary that lasts for the race. The sensors are:
+`policy(obs, memory)` returns `[steer, accel]`, which is held for `control_period` seconds. Steer runs from -1
+(full right) to 1 (full left, 21 degrees) and accel from 0 to 1. The car starts at rest. Gears are automatic
+and there is no brake: it slows only by coasting. `memory` is a dictionary that lasts for the race.
+The sensors are:
 
     obs.angle         the road's heading minus the car's, in radians; positive when the car points right
     obs.trackPos      0 in the middle of the road, 1 at its left edge and -1 at its right edge
@@ -12,8 +13,9 @@ only by coasting. `memory` is a dictionary that lasts for the race. The sensors 
     obs.wheelSpinVel  four wheels, the front pair first, in rad/s
     obs.rpm           the engine's speed
 
-The race ends early if the car leaves the road, turns back or crawls. Distance counts until the laps are
-complete, and then time. The driver will also be tested on tracks that it has never seen.
+The race ends early if the car leaves the road, turns back, or after its first 10 s is slower than `min_speed`
+km/h. Distance counts until the laps are complete, and then time.
+The driver will also be tested on tracks that it has never seen.
 """
 
 import funsearch
@@ -71,6 +73,9 @@ def splits() -> dict[str, funsearch.Split]:
 
 @funsearch.run(
     splits=splits(),
+    meaning="The score is the share of the three laps that is driven. The fitness of a finished race is 1 "
+    "plus its mean speed in hundreds of m/s; that of another is its score, reduced for swerving and "
+    "for driving off the centre.",
     baseline="ddpg",
     methods={
         "ddpg": {
