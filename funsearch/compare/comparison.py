@@ -1,176 +1,174 @@
-"""The figures of a comparison: each method on each split, and each pair of methods on the same instances."""
+"""From a database to a comparison: of whatever it holds of some specs, or of the runs that a study names."""
 
-import statistics
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import overload
 
+from funsearch.compare.cells import Task, summarize
+from funsearch.compare.documents import Comparison, Grid
 from funsearch.compare.gather import Group, gather
 from funsearch.core import FunsearchError, Notify, UsageError, unknown
-from funsearch.evaluation import measure
 from funsearch.islands_db import DEFAULT_PATH, Database
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec
-from funsearch.training.results import over_seeds
 
-_ALL_PAIRS_UP_TO = 8  # methods; a sweep's many are each set against the best on `train`
-_ROUNDING = 1e-9
+SpecName = str | Path
 
 
-class MethodResult(TypedDict):
-    """Costs and size are means over seeds, and so are the scores and intervals in `splits`."""
+@dataclass(frozen=True)
+class Entry:
+    """One method on one task, as `tabulate` takes it."""
 
+    spec: SpecName | Spec
     method: str
-    kind: str  # "program" or "trained"
-    seeds: int
-    policies: Sequence[str]
-    observes: str
-    budget: str
-    steps: float | None  # of the environment; synthesis methods do not count them
-    tokens: float
-    cpu_seconds: float
-    size: float
-    size_unit: str
-    splits: Mapping[str, Mapping[str, Any]]
-    drop: Mapping[str, Any] | None  # `score` on train less that on ood, and its `ci95`
+    seeds: Sequence[int]  # those that were asked for
+    runs: Sequence[int] = ()  # ids, finished or not
+    trainings: Sequence[int] = ()
+    options: Mapping[str, str] = field(default_factory=dict)  # the spec's
+    chosen_on: str | None = None  # "validation", if that split chose the method's settings
 
 
-class Difference(TypedDict):
-    split: str
-    first: str
-    second: str
-    difference: float  # first less second
-    ci95: tuple[float, float]  # over seeds and instances
-    winner: str | None
-    verdict: str
-
-
-class Comparison(TypedDict):
-    spec: str
-    methods: Sequence[MethodResult]
-    differences: Sequence[Difference]
-    notes: Sequence[str]  # what was left out, and why
-
-
+@overload
 def compare(
-    spec: str | Path,
+    spec: SpecName,
+    *,
+    db: str | Path = ...,
+    methods: Sequence[str] = ...,
+    options: Mapping[str, str] | None = ...,
+) -> Comparison: ...
+@overload
+def compare(
+    spec: list[SpecName],
+    *,
+    db: str | Path = ...,
+    methods: Sequence[str] = ...,
+    options: Mapping[str, str] | None = ...,
+) -> Grid: ...
+def compare(
+    spec: SpecName | list[SpecName],
     *,
     db: str | Path = DEFAULT_PATH,
     methods: Sequence[str] = (),
     options: Mapping[str, str] | None = None,
-) -> Comparison:
-    """Compare the finished searches and trainings of this version of a spec. It only reads the database.
+) -> Comparison | Grid:
+    """Compare the searches and trainings of a spec, or of a list of specs.
 
-    `methods` keeps those with one of these words in their name, such as `ppo` or `mutator`.
-    Returns what `--json` prints, which `render` and `save` take.
+    Args:
+        spec: A file or a bundled spec's name. A list of them gives a table of tasks by methods.
+        db: The database.
+        methods: Keeps only the methods with one of these names, or with one of these words in their name.
+        options: The values of `--option` that the runs had.
+
+    Returns:
+        What `--json` prints, which `render` and `save` take.
+
+    Raises:
+        FunsearchError: If the database has nothing to compare, or a method is unknown.
     """
-    loaded = load_spec(spec, options=options)
+    several = isinstance(spec, list | tuple)
+    specs = _named(
+        load_spec(each, options=options) for each in (spec if isinstance(spec, list | tuple) else [spec])
+    )
     notes: list[str] = []
+    noters = {name: _noter(notes, name if several else "") for name in specs}
     with Database(db) as database:
-        groups = gather(database, loaded, notes.append)
-    if not groups:
+        groups = {name: gather(database, each, noters[name]) for name, each in specs.items()}
+    if not any(group.seeds for each in groups.values() for group in each):
         reasons = "".join(f"\n  {note}" for note in notes)
-        raise FunsearchError(f"{db} has no finished search or training of {loaded.name} to compare{reasons}")
-    groups = _chosen(groups, methods)
-    results = [_result(loaded, group, notes.append) for group in groups]
-    pairs = _pairs(list(zip(groups, results, strict=True)), notes.append)
-    splits = dict.fromkeys(split for result in results for split in result["splits"])
-    differences = [each for split in splits for pair in pairs for each in _difference(loaded, split, *pair)]
-    return Comparison(spec=loaded.name, methods=results, differences=differences, notes=notes)
-
-
-def _chosen(groups: list[Group], wanted: Sequence[str]) -> list[Group]:
-    words = [[group.name, *(word.strip("()") for word in group.name.split())] for group in groups]
-    known = dict.fromkeys(word for each in words for word in each)
-    for name in wanted:
-        if name not in known:
-            raise UsageError(unknown("method", name, known))
-    return [group for group, own in zip(groups, words, strict=True) if not wanted or set(own) & set(wanted)]
-
-
-def _result(spec: Spec, group: Group, note: Notify) -> MethodResult:
-    splits, missing = {}, []
-    for split in dict.fromkeys(["train", *spec.splits]):
-        if all(split in seed.results for seed in group.seeds):
-            splits[split] = over_seeds([seed.results[split] for seed in group.seeds], solvable=spec.is_policy)
-        else:
-            missing.append(split)
-    if missing:
-        untested = [seed.policy for seed in group.seeds if not seed.results.keys() >= set(missing)]
-        note(f"{group.name} lacks {', '.join(missing)}: run `funsearch test` on {', '.join(untested)}")
-    steps = [seed.steps for seed in group.seeds if seed.steps is not None]
-    return MethodResult(
-        method=group.name,
-        kind=group.kind,
-        seeds=len(group.seeds),
-        policies=[seed.policy for seed in group.seeds],
-        observes=group.observes,
-        budget=group.budget,
-        steps=statistics.fmean(steps) if steps else None,
-        tokens=statistics.fmean(seed.tokens for seed in group.seeds),
-        cpu_seconds=statistics.fmean(seed.cpu_seconds for seed in group.seeds),
-        size=statistics.fmean(seed.size for seed in group.seeds),
-        size_unit=group.size_unit,
-        splits=splits,
-        drop=_drop(splits),
-    )
-
-
-def _drop(splits: Mapping[str, Mapping[str, Any]]) -> dict[str, Any] | None:
-    if any(splits.get(name, {}).get("score") is None for name in ("train", "ood")):
-        return None
-    drops = [near - far for near, far in zip(splits["train"]["scores"], splits["ood"]["scores"], strict=True)]
-    return {"score": statistics.fmean(drops), "ci95": measure.interval(drops, wilson=False, clip=False)}
-
-
-_Side = tuple[Group, MethodResult]
-
-
-def _pairs(sides: list[_Side], note: Notify) -> list[tuple[_Side, _Side]]:
-    if len(sides) <= _ALL_PAIRS_UP_TO:
-        return list(combinations(sides, 2))
-    scores = [result["splits"].get("train", {}).get("score") for _, result in sides]
-    best = sides[max(range(len(sides)), key=lambda i: (scores[i] is not None, scores[i] or 0))]
-    note(f"with over {_ALL_PAIRS_UP_TO} methods, each is set only against the best on train")
-    return [(best, side) for side in sides if side is not best]
-
-
-def _difference(spec: Spec, split: str, *sides: _Side) -> Iterator[Difference]:
-    """Nothing, unless every seed of both methods has a score on the same instances."""
-    from funsearch.compare.bootstrap import difference
-
-    (first, _), (second, _) = sides
-    if first.inputs != second.inputs or any(
-        r["splits"].get(split, {}).get("score") is None for _, r in sides
-    ):
-        return
-    tables = [[_terms(spec, seed.results[split]["scores"]) for seed in group.seeds] for group, _ in sides]
-    mean, low, high = difference(*tables)
-    winner = None
-    if min(len(first.seeds), len(second.seeds)) < 2:
-        verdict = "no winner: a single run"
-    elif low - _ROUNDING <= 0 <= high + _ROUNDING:
-        verdict = "no winner: the interval includes 0"
-    else:
-        better, worse = (first, second) if mean > 0 else (second, first)
-        winner = better.name
-        verdict = (
-            f"{winner} is better" + f", but {worse.name} had less than the paper's budget" * worse.below_paper
+        raise FunsearchError(
+            f"{db} has no finished search or training of {', '.join(specs)} to compare{reasons}"
         )
-    yield Difference(
-        split=split,
-        first=first.name,
-        second=second.name,
-        difference=mean,
-        ci95=(low, high),
-        winner=winner,
-        verdict=verdict,
+    wanted = _wanted([group.name for each in groups.values() for group in each], methods)
+    tasks = []
+    for name, each in specs.items():
+        if not groups[name]:
+            noters[name]("the database has no search or training of it")
+        tasks.append(summarize(name, each, [g for g in groups[name] if g.name in wanted], noters[name]))
+    grid = _grid(tasks, notes)
+    if several:
+        return grid
+    return Comparison(
+        spec=grid["specs"][0], methods=grid["cells"], differences=grid["differences"], notes=grid["notes"]
     )
 
 
-def _terms(spec: Spec, scores: Sequence[float]) -> Sequence[float]:
-    """Numbers whose mean is the split's score."""
-    if spec.run.reduce == "sum":
-        return [score * len(scores) for score in scores]
-    return scores[-1:] if spec.run.reduce == "last" else scores
+def tabulate(entries: Sequence[Entry], *, db: str | Path = DEFAULT_PATH) -> Grid:
+    """The table of tasks by methods, with a cell for each entry.
+
+    A seed that was asked for and has not finished is listed under its cell's `missing`.
+    Returns what `render` and `save` take. Raises `UsageError` if two entries are for one cell.
+    """
+    loaded = [
+        each.spec if isinstance(each.spec, Spec) else load_spec(each.spec, options=each.options)
+        for each in entries
+    ]
+    notes: list[str] = []
+    tasks = []
+    with Database(db) as database:
+        for name, spec in _named(loaded).items():
+            own = [entry for entry, its in zip(entries, loaded, strict=True) if _key(its) == _key(spec)]
+            if len({entry.method for entry in own}) < len(own):
+                raise UsageError(f"two methods of {name} have the same name")
+            note = _noter(notes, name)
+            tasks.append(summarize(name, spec, [_group(database, spec, each, note) for each in own], note))
+    return _grid(tasks, notes)
+
+
+def _grid(tasks: Sequence[Task], notes: list[str]) -> Grid:
+    from funsearch.compare import verdicts  # imports SciPy
+
+    return Grid(
+        specs=[task.name for task in tasks],
+        cells=[cell for task in tasks for _, cell in task.methods],
+        differences=verdicts.differences(tasks, notes.append),
+        aggregate=verdicts.aggregates(tasks, notes.append),
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def _group(database: Database, spec: Spec, entry: Entry, note: Notify) -> Group:
+    """An entry's runs and trainings as one method, with exactly the seeds that it asks for."""
+    found = gather(database, spec, note, runs=entry.runs, trainings=entry.trainings)
+    seeds = {seed.seed: seed for group in found for seed in group.seeds}
+    reasons = {seed: reason for group in found for seed, reason in group.missing}
+    base = max(found, key=lambda group: len(group.seeds), default=Group("", "program", "", "", None, []))
+    return dataclasses.replace(
+        base,
+        name=entry.method,
+        seeds=[seeds[seed] for seed in entry.seeds if seed in seeds],
+        missing=[(seed, reasons.get(seed, "no finished run")) for seed in entry.seeds if seed not in seeds],
+        chosen_on=entry.chosen_on or base.chosen_on,
+    )
+
+
+def _key(spec: Spec) -> tuple[str, str, str]:
+    return spec.name, str(spec.path), " ".join(f"{k}={v}" for k, v in sorted(spec.options.items()))
+
+
+def _named(specs: Iterable[Spec]) -> dict[str, Spec]:
+    """Each distinct task by its name, which has the options of a spec that comes with several."""
+    distinct = {_key(spec): spec for spec in specs}
+    if not distinct:
+        raise UsageError("name at least one spec to compare")
+    named = {}
+    for (name, path, options), spec in distinct.items():
+        namesakes = [other for other_name, other, _ in distinct if other_name == name]
+        if others := set(namesakes) - {path}:
+            raise UsageError(f"{path} and {min(others)} are both named {name}: rename one")
+        named[f"{name} {options}".strip() if len(namesakes) > 1 else name] = spec
+    return named
+
+
+def _noter(notes: list[str], task: str) -> Notify:
+    return lambda text: notes.append(f"{task}: {text}" if task else text)
+
+
+def _wanted(names: Sequence[str], asked: Sequence[str]) -> set[str]:
+    words = {name: [name, *(word.strip("()") for word in name.split())] for name in names}
+    known = dict.fromkeys(word for each in words.values() for word in each)
+    for word in asked:
+        if word not in known:
+            raise UsageError(unknown("method", word, known))
+    return {name for name, own in words.items() if not asked or set(own) & set(asked)}

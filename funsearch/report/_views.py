@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from funsearch import __version__
 from funsearch.compare import Comparison, compare
-from funsearch.compare.formats import tables
+from funsearch.compare.tables import tables
 from funsearch.core import FunsearchError, Status
 from funsearch.evaluation import measure
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
