@@ -9,7 +9,8 @@ from typing import Any
 from markupsafe import Markup
 
 from funsearch.islands_db import Database, queries
-from funsearch.report import _family, _programs, _replays, _study
+from funsearch.islands_db.views import summaries
+from funsearch.report import _family, _replays, _study
 from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Recording, Replays
 from funsearch.report._study import Study
@@ -18,14 +19,14 @@ from funsearch.util import files
 
 _CANDIDATES = 500
 _CANDIDATE_BYTES = 5_500_000  # with the replays and the other views, the file stays under 10 MB
-_MISFITS = 5  # pages that may prove too large for what room is left before the rest are given up
+_TOO_LARGE = 5  # after this many pages did not fit, no more are tried
 _CANDIDATE_LINK = re.compile(r'<a href="#(candidates/\d+)">([^<]*)</a>')
 
 
 def write(output: Path, db: Path, run: int | None, replays: int, spec: Path | None) -> dict[str, Any]:
     with Database(db) as database:
         files.check_output(output, db)
-        database.connection.execute("begin")  # every view sees the same moment of a running search
+        database.freeze()
         views = Views(database, spec, live=False)
         study = _study.latest(database) if run is None else _study.of_run(database, run)
         pages, facts = _pages(database, views, study, replays, spec) if study else ([], {})
@@ -51,7 +52,9 @@ def _pages(
             of_run, facts = _programs_of(database, views, study, study.run["id"])
             pages += of_run
         replays = Replays(note=wanted) if isinstance(wanted, str) else recording.wait()
-    notes = [*facts.get("notes", ()), *[replays.note] * (bool(replays.note) and not isinstance(wanted, str))]
+    notes = list(facts.get("notes", ()))
+    if replays.note and not isinstance(wanted, str):
+        notes.append(replays.note)
     return [*pages, views.behaviour(study, replays)], facts | {"replays": len(replays.scenes), "notes": notes}
 
 
@@ -59,24 +62,27 @@ def _programs_of(
     database: Database, views: Views, study: Study, run: int
 ) -> tuple[list[Page], dict[str, Any]]:
     pages: dict[int, Page] = {}
-    room, misfits = _CANDIDATE_BYTES, 0
+    room, too_large = _CANDIDATE_BYTES, 0
     for id in dict.fromkeys(_by_interest(database, views, study, run)):
-        if len(pages) == _CANDIDATES or misfits == _MISFITS:
+        if len(pages) == _CANDIDATES or too_large == _TOO_LARGE:
             break
         page = views.candidate(study, queries.candidate(database, id))
         if (size := len(page.html.encode())) <= room:
             pages[id], room = page, room - size
         else:
-            misfits += 1
+            too_large += 1
     total = len(views.history(run)["id"])
-    note = (len(pages) < total) * (
-        f"This report holds {len(pages):,} of the run's {total:,} candidates: the best one's line, the gains,"
-        " examples of failures, the fittest, and an even spread of the rest. funsearch ui has them all."
-    )
-    rows = _programs.rows(database, list(pages))
+    note = ""
+    if len(pages) < total:
+        note = (
+            f"This report holds {len(pages):,} of the run's {total:,} candidates: the best one's line, the"
+            " gains, examples of failures, the fittest, and an even spread of the rest."
+            " funsearch ui has them all."
+        )
+    rows = summaries(database, list(pages))
     rows.sort(key=lambda row: (row["score"] is None, -(row["score"] or 0), row["length"], row["id"]))
     programs = views.programs(study, Filter(), Listing(rows, len(rows)), note)
-    facts = {"candidates": len(pages), "left_out": total - len(pages), "notes": [note] * bool(note)}
+    facts = {"candidates": len(pages), "left_out": total - len(pages), "notes": [note] if note else []}
     return [programs, views.family(study), *pages.values()], facts
 
 
@@ -101,7 +107,10 @@ def _without_dead_links(pages: list[Page]) -> list[Page]:
     """A link to what was left out becomes its number. Stored text is escaped, so it cannot pass for one."""
     paths = {page.path for page in pages}
 
-    def mend(link: re.Match[str]) -> str:
+    def replacement(link: re.Match[str]) -> str:
         return link[0] if link[1] in paths else link[2]
 
-    return [Page(page.path, page.title, Markup(_CANDIDATE_LINK.sub(mend, str(page.html)))) for page in pages]
+    return [
+        Page(page.path, page.title, Markup(_CANDIDATE_LINK.sub(replacement, str(page.html))))
+        for page in pages
+    ]

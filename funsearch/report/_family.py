@@ -4,17 +4,16 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from funsearch.islands_db import Database, Row, queries
+from funsearch.islands_db import Database, Row, queries, views
 from funsearch.report import _charts, _text
 from funsearch.report._charts import Chart, Line
-from funsearch.report._programs import source
 
 _ANCESTORS, _GAINS, _EDIT_LINES = 200, 24, 30
 
 
 @dataclass(frozen=True)
 class Step:
-    """A candidate of the line that beat all its forebears, or the last one."""
+    """A candidate of the line that beat all its ancestors, or the last one."""
 
     row: Row
     parent: Row | None
@@ -41,7 +40,8 @@ def family(database: Database, id: int) -> Family:
     steps = [Step(line[0], None, 0, None)]
     for before, place in itertools.pairwise(places):
         row, parent = line[place], line[place - 1]
-        edit = _text.diff(source(database, parent["id"]), source(database, row["id"]), _EDIT_LINES, context=1)
+        old, new = (views.source(database, each["id"]) for each in (parent, row))
+        edit = _text.diff(old, new, _EDIT_LINES, context=1)
         steps.append(Step(row, parent, place - before - 1, edit))
     return Family(steps, len(line) - 1, len(gains.keys() - places), _tree(database, line))
 
@@ -50,17 +50,14 @@ def _tree(database: Database, line: Sequence[Row]) -> Chart | None:
     """The line of best parents over the nearest other ancestors, each joined to its parents."""
     if len(line) < 2:
         return None
-    sql = """with recursive up(id) as (
-            select ? union select parent from parents, up where child = up.id limit ?
-        ) select id, sample, score from attempts where id in up and score is not null"""
-    near = list(database.rows(sql, [line[-1]["id"], _ANCESTORS]))
-    spots = {row["id"]: _charts.points([row["sample"]], [row["score"]])[0] for row in near}
-    links = database.rows(f"select child, parent from parents where child in ({','.join(map(str, spots))})")
-    edges = [(spots[link["parent"]], spots[link["child"]]) for link in links if link["parent"] in spots]
+    near, links = views.ancestors(database, line[-1]["id"], _ANCESTORS)
+    spots = {row["id"]: _charts.points([row["sample"]], [row["fitness"]])[0] for row in near}
+    drawn = [link for link in links if link["parent"] in spots and link["child"] in spots]
+    edges = [(spots[link["parent"]], spots[link["child"]]) for link in drawn]
     main = _charts.points([row["sample"] for row in line], [row["score"] for row in line])
     lines = [
         Line("line of best parents", 0, main, "marked" if len(line) < 60 else "plain"),
         Line("other ancestors", 6, tuple(sorted(set(spots.values()) - set(main))), "dots", faint=True),
     ]
-    note = f"Only the nearest {_ANCESTORS} ancestors are drawn." * (len(near) == _ANCESTORS)
+    note = f"Only the nearest {_ANCESTORS} ancestors are drawn." if len(near) == _ANCESTORS else ""
     return _charts.plot("Fitness of its ancestors", "samples", lines, note=note, edges=edges)

@@ -9,7 +9,6 @@ import numpy as np
 
 from funsearch.evaluation import measure
 from funsearch.islands_db import Database, Row, queries, trainings
-from funsearch.islands_db.provenance import samplers
 from funsearch.learners.methods import unit_of
 from funsearch.report import _charts, _text
 from funsearch.report._charts import Chart, Line
@@ -35,7 +34,7 @@ def runs(database: Database, study: Study) -> list[Row]:
 def _policies(study: Study, tested: list[Row]) -> Iterator[tuple[str, int, bool, Mapping[str, Row]]]:
     """Label, colour, whether it is faint, and results."""
     for i, run in enumerate(tested):
-        label = f"{'other runs' if i else 'best program'} ({samplers(run)})"
+        label = f"{'other runs' if i else 'best program'} ({_text.method(run)})"
         yield label, 6 if i else 0, i > 0, run["results"]
     for baseline in study.baselines:
         method = baseline.training["method"]
@@ -77,14 +76,13 @@ def searches(tested: list[Row], history: Callable[[int], History]) -> list[Chart
 
     def lines(x: str, y: str) -> Iterator[Line]:
         for i, run in enumerate(tested):
-            label = f"run {run['id']} ({samplers(run)})"
-            yield Line(label, i and 1 + (i - 1) % 6, history(run["id"]).best_so_far(x, y), "steps", i > 0)
+            label = f"run {run['id']} ({_text.method(run)})"
+            colour = 1 + (i - 1) % 6 if i else 0
+            yield Line(label, colour, history(run["id"]).best_so_far(x, y), "steps", i > 0)
 
-    charts = [_charts.plot("Searches: best fitness", "samples", lines("samples", "score"))]
+    charts = [_charts.plot("Searches: best fitness", "samples", lines("samples", "fitness"))]
     if tested and history(tested[0]["id"]).total("steps"):
-        charts.append(
-            _charts.plot("Searches: score on train", "environment steps", lines("steps", "measure"))
-        )
+        charts.append(_charts.plot("Searches: score on train", "environment steps", lines("steps", "score")))
     return charts
 
 
@@ -100,6 +98,6 @@ def learning(database: Database, study: Study) -> Iterator[Chart | None]:
             lines.append(Line("each seed", colours(study)[row["method"]], points, "plain", faint=True))
         shown = f"{len(lines)} of {_text.counted(row['seeds'], 'seed')}"
         note = f"{shown}, averaged in stretches. The reward in training may differ from the score."
-        title = f"{row['method']}, training {row['id']}: mean return"
+        title = f"{row['label'] or row['method']}, training {row['id']}: mean return"
         unit = unit_of(row["method"])
         yield _charts.plot(title, "environment steps" if unit == "steps" else unit, lines, note=note)

@@ -1,6 +1,5 @@
 """The course of a run: gains, islands and failures. Rows are only ever added, so each is read once."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,16 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from funsearch.islands_db import Database, Row
+from funsearch.islands_db import Database, Row, views
 from funsearch.report import _charts, _text
 from funsearch.report._charts import Chart, Line
-from funsearch.report._programs import WHOLE_SCORES
 
-_COLUMNS = ("id", "samples", "island", "score", "measure", "tokens", "steps", "elapsed", "duplicate")
-_ATTEMPTS = f"""select id, sample > 0, island, {WHOLE_SCORES},
-    tokens, steps, elapsed, duplicate_of is not null from attempts where run = ? and id > ? order by id"""
-_FAILED = """select id, status, substr(error, 1, 200) from attempts
-    where run = ? and id > ? and id <= ? and status != 'ok' order by id"""
 _TOTALLED = ("samples", "tokens", "steps")
 _LANES, _SLICES, _MESSAGES = 40, 300, 3
 _MEANINGS = {
@@ -42,13 +35,13 @@ class Failure:
 class History:
     def __init__(self, run: int) -> None:
         self.run = run
-        self._table = np.empty((0, len(_COLUMNS)))  # NULL is NaN
+        self._table = np.empty((0, len(views.HISTORY)))  # NULL is NaN
         self._failed: dict[str, Counter[str]] = defaultdict(Counter)
         self._examples: dict[tuple[str, str], tuple[int, str]] = {}
         self._failed_up_to = 0
 
     def update(self, database: Database) -> None:
-        new = database.connection.execute(_ATTEMPTS, [self.run, self._last]).fetchall()
+        new = views.history(database, self.run, self._last)
         if new:
             self._table = np.concatenate([self._table, np.array(new, float)])
 
@@ -58,18 +51,18 @@ class History:
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         """A column, in the order of storing. Samples, tokens and steps are running totals."""
-        column = self._table[:, _COLUMNS.index(name)]
+        column = self._table[:, views.HISTORY.index(name)]
         return column.cumsum() if name in _TOTALLED else column
 
     def total(self, name: str) -> int:
-        return int(self._table[:, _COLUMNS.index(name)].sum())
+        return int(self._table[:, views.HISTORY.index(name)].sum())
 
     def gains(self) -> NDArray[np.intp]:
         """The places of the candidates that beat all before them."""
-        best = np.maximum.accumulate(np.nan_to_num(self["score"], nan=-np.inf))
+        best = np.maximum.accumulate(np.nan_to_num(self["fitness"], nan=-np.inf))
         return np.flatnonzero(best > np.concatenate([[-np.inf], best[:-1]]))
 
-    def best_so_far(self, x: str, y: str = "score", unit: int = 1) -> tuple[tuple[float, ...], ...]:
+    def best_so_far(self, x: str, y: str = "fitness", unit: int = 1) -> tuple[tuple[float, ...], ...]:
         """The points of a staircase that reaches to the end of the run."""
         gains = self.gains()
         along = np.minimum.accumulate(self[x][::-1])[::-1] / unit  # a clock may have been set back
@@ -78,12 +71,11 @@ class History:
         return _charts.points([*along[gains], along[-1]], self[y][[*gains, gains[-1]]])
 
     def is_shaped(self) -> bool:
-        return not np.array_equal(self["score"], self["measure"], equal_nan=True)
+        return not np.array_equal(self["fitness"], self["score"], equal_nan=True)
 
     def failures(self, database: Database) -> list[Failure]:
         """Each status, commonest first, with its commonest messages; their numbers may differ."""
-        new = database.connection.execute(_FAILED, [self.run, self._failed_up_to, self._last]).fetchall()
-        for id, status, error in new:
+        for id, status, error in views.failures(database, self.run, self._failed_up_to, self._last):
             message = error.partition("\n")[0]
             kind = re.sub(r"\d+", "0", message)
             self._failed[status][kind] += 1
@@ -113,7 +105,7 @@ def progress(history: History) -> list[Chart]:
     for column, title, label, scale in axes:
         lines = [Line("best fitness", 0, history.best_so_far(column, unit=scale), "steps")]
         if history.is_shaped():
-            scores = history.best_so_far(column, "measure", scale)
+            scores = history.best_so_far(column, "score", scale)
             lines.append(Line("its score on train", 2, scores, "steps", faint=True))
         charts.append(_charts.plot(f"Against {title}", label, lines))
     return [chart for chart in charts if chart]
@@ -126,16 +118,11 @@ class Islands:
     more: int
 
 
-def events(database: Database, run: int) -> list[Row]:
-    rows = database.rows("select sample, kind, message, data from events where run = ? order by id", [run])
-    return [row | {"data": json.loads(row["data"])} for row in rows]
-
-
 def islands(history: History, events: Sequence[Row]) -> Islands | None:
     """Each island's best through the run. A reset replaces its programs, and a migration adds one."""
     resets, moves = ([each for each in events if each["kind"] == kind] for kind in ("reset", "migration"))
     ids, samples, homes = history["id"], history["samples"], history["island"]
-    scores = np.nan_to_num(history["score"], nan=-np.inf)
+    scores = np.nan_to_num(history["fitness"], nan=-np.inf)
     if np.isnan(homes).all() or not len(history.gains()):
         return None
     count, total = int(np.nanmax(homes)) + 1, int(samples[-1])
@@ -163,5 +150,5 @@ def islands(history: History, events: Sequence[Row]) -> Islands | None:
     marks = [(each["sample"], each["data"]["island"]) for each in resets if each["data"]["island"] < _LANES]
     title = "Each island's best fitness"
     ends = " to ".join(dict.fromkeys(_text.number(float(level), 4) for level in levels[[0, -1]]))
-    legend = [(f"stronger is fitter, by rank: {ends}", 0), *[("reset", 1)] * bool(marks)]
+    legend = [(f"stronger is fitter, by rank: {ends}", 0), *([("reset", 1)] if marks else [])]
     return Islands(Chart(title, _charts.lanes(title, shades, total, marks), legend), rows, count - len(rows))

@@ -1,27 +1,18 @@
 """The programs that the views list: a run's candidates, or a training's synthesized policies."""
 
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from funsearch.core import MAX_PROGRAM_CHARS, Status, UsageError, unknown
-from funsearch.islands_db import Database, Row, queries
+from funsearch.islands_db import Database, Row, views
 from funsearch.learners.methods import METHODS
 from funsearch.report._study import Baseline
 from funsearch.training.results import stored_policy
 
 PAGE = 50
-SORTS = ("id", "score", "measure", "length", "sample", "island", "sampler", "status")
 _MAX_SEARCH = 500
-_WHOLE = {name: f"(case when {queries.WHOLE} then {name} end)" for name in ("score", "measure")}
-WHOLE_SCORES = ", ".join(f"{value} as {name}" for name, value in _WHOLE.items())
-_ROW = f"""select id, run, sample, island, origin, sampler, status, {WHOLE_SCORES}, length, duplicate_of,
-    substr(error, 1, 120) error from attempts where id = ?"""
-# `glob` skips ahead through a text, and so is quicker than `instr`.
-_CONTAINS = """(source glob :q or error glob :q or (origin = 'model' and exists (
-    select 1 from replies r where r.run = a.run and r.sample = a.sample and content glob :q)))"""
 
 
 @dataclass(frozen=True)
@@ -37,8 +28,8 @@ class Filter:
     page: str = "1"
 
     def __post_init__(self) -> None:
-        if self.sort.removeprefix("-") not in SORTS:
-            raise UsageError(unknown("sort order", self.sort, SORTS))
+        if self.sort.removeprefix("-") not in views.SORTS:
+            raise UsageError(unknown("sort order", self.sort, views.SORTS))
         if self.status and self.status not in list(Status):
             raise UsageError(unknown("status", self.status, Status))
         for name, text in (("page", self.page), ("island", self.island or "0")):
@@ -68,31 +59,12 @@ class Listing:
 
 
 def search(database: Database, run: int, wanted: Filter) -> Listing:
-    """One scan gives both the count and the page. Failures sort last, whichever the direction."""
-    tests = {
-        "run = :run": wanted.runs != "all",
-        "status = :status": wanted.status,
-        "origin = :origin": wanted.origin,
-        "island = :island": wanted.island,
-        _CONTAINS: wanted.q,
-    }
-    column, direction = wanted.sort.removeprefix("-"), "desc" if wanted.sort[0] == "-" else "asc"
-    column = _WHOLE.get(column, column)
-    where = " and ".join(test for test, used in tests.items() if used) or "1"
-    sql = f"select id from attempts a where {where} order by {column} {direction} nulls last, length, id"
-    pattern = "*" + re.sub(r"[*?[]", r"[\g<0>]", wanted.q) + "*"
-    ids = database.connection.execute(sql, vars(wanted) | {"run": run, "q": pattern}).fetchall()
+    """One scan gives both the count and the page."""
+    filters = {"status": wanted.status, "origin": wanted.origin, "island": wanted.island, "text": wanted.q}
+    ids = views.search(database, None if wanted.runs == "all" else run, sort=wanted.sort, **filters)
     pages = max(1, -(-len(ids) // PAGE))
     page = min(max(int(wanted.page), 1), pages)
-    return Listing(rows(database, [id for (id,) in ids[(page - 1) * PAGE :][:PAGE]]), len(ids), page, pages)
-
-
-def rows(database: Database, ids: Sequence[int]) -> list[Row]:
-    return [row for id in ids for row in database.rows(_ROW, [id])]
-
-
-def source(database: Database, id: int) -> str:
-    return database.value("select source from attempts where id = ?", [id]) or ""
+    return Listing(views.summaries(database, ids[(page - 1) * PAGE :][:PAGE]), len(ids), page, pages)
 
 
 def synthesized(database: Database, baseline: Baseline) -> list[tuple[str, str, str]]:

@@ -1,13 +1,10 @@
-"""The process that plays and draws replays. It reads a request, and prints a JSON line for each scene."""
+"""Playing and drawing replays, in a child process."""
 
 import asyncio
 import base64
 import dataclasses
 import io
-import json
-import os
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +18,6 @@ from funsearch.evaluation.subjects import Subject
 from funsearch.islands_db import Database, Row, queries
 from funsearch.report._study import trusted_spec
 from funsearch.sandbox.jobs import Target
-from funsearch.sandbox.kernel import die_with_parent
 from funsearch.sandbox.pool import Sandbox
 from funsearch.training import load_policy
 
@@ -30,38 +26,39 @@ _NETWORK_STEPS = 5_000  # a lost network would wander for 100,000
 _ENOUGH_STEPS = 30_000  # no further scene is begun after these
 
 
-def main(parent: int) -> None:
-    die_with_parent(parent)
-    results = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever a spec prints must not mix with the results
-
-    def send(line: Row) -> None:
-        print(json.dumps(line), file=results, flush=True)
-
+def scenes(wanted: Row) -> Iterator[Row | str]:
+    """Each scene of a request as it is finished, and perhaps a note on why there are no more."""
+    played = _played(wanted)
     try:
-        asyncio.run(_record(json.load(sys.stdin), send))
-    except FunsearchError as error:
-        send({"note": f"Replays are left out: {error}."})
+        with asyncio.Runner() as runner:
+            while scene := runner.run(_next(played)):
+                yield scene
+    except FunsearchError:
+        raise
     except Exception as error:  # environments are the user's code, and the page should name what they raised
-        send({"note": f"Replays are left out: {type(error).__name__}: {error}"})
+        raise FunsearchError(f"{type(error).__name__}: {error}") from None
 
 
-async def _record(wanted: Row, send: Callable[[Row], None]) -> None:
+async def _next(played: AsyncIterator[Row | str]) -> Row | str | None:
+    return await anext(played, None)
+
+
+async def _played(wanted: Row) -> AsyncIterator[Row | str]:
     with Database(wanted["db"]) as database:
         spec = trusted_spec(queries.spec(database, wanted["spec"]), wanted["file"] and Path(wanted["file"]))
-        cast = [_subject(database, id, title) for id, title in wanted["policies"]]
+        policies = [_subject(database, id, title) for id, title in wanted["policies"]]
     split, steps = wanted["split"], 0
     async with Sandbox(spec, 1) as sandbox:
         for instance in wanted["instances"]:
             if steps >= _ENOUGH_STEPS:
-                send({"note": "These episodes are long, so no more are replayed: use funsearch watch."})
+                yield "These episodes are long, so no more are replayed: use funsearch watch."
                 break
             clips: list[Row] = []
-            for subject in cast:
+            for subject in policies:
                 most = max([_NETWORK_STEPS, *(each.get("steps", 0) for each in clips)])
                 clips.append(await _clip(sandbox, subject, Target(split, skip=instance), most))
             steps += sum(each.get("steps", 0) for each in clips)
-            send({"split": split, "instance": instance, "clips": clips})
+            yield {"split": split, "instance": instance, "clips": clips}
 
 
 def _subject(database: Database, id: int | str, title: str) -> Subject:
@@ -70,7 +67,7 @@ def _subject(database: Database, id: int | str, title: str) -> Subject:
     return dataclasses.replace(subjects.stored_program(queries.candidate(database, id)), label=title)
 
 
-class _Curtailed:
+class _StepLimited:
     """A policy that ends its episode after some steps."""
 
     def __init__(self, policy: Policy, steps: int) -> None:
@@ -90,7 +87,7 @@ class _Curtailed:
 
 
 async def _clip(sandbox: Sandbox, subject: Subject, target: Target, most: int) -> Row:
-    network = _Curtailed(subject.network, most) if subject.network else None
+    network = _StepLimited(subject.network, most) if subject.network else None
     try:
         replay = await watch.record(sandbox, dataclasses.replace(subject, network=network), target)
         frames = _frames(replay)

@@ -5,21 +5,20 @@ A slow episode, a crash in an environment or a missing simulator thus costs only
 
 import json
 import math
-import os
-import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from funsearch.evaluation.measure import SOLVED
+from funsearch.core import FunsearchError
+from funsearch.evaluation.seeds import is_solved
 from funsearch.islands_db import Row
 from funsearch.report._study import Study, Tested
-from funsearch.sandbox.process import command
+from funsearch.util.child import Child
 
 _SECONDS = 60
 _MAX_BYTES = 2_500_000
+_UNLIMITED = "funsearch watch has no such limit"
 
 
 @dataclass(frozen=True)
@@ -34,17 +33,17 @@ def request(study: Study, db: Path, count: int, spec: Path | None) -> Row | str:
         return "This spec scores a function, so it has no episodes to replay."
     if not count:
         return "Replays were turned off with --replays 0."
-    cast = [Tested(study.best["id"], study.results)] if study.best else []
+    policies = [Tested(study.best["id"], study.results)] if study.best else []
     titles = [f"Program #{study.best['id']} ({study.best['sampler']})"] if study.best else []
     if network := _network(study):
-        cast.append(network[0])
+        policies.append(network[0])
         titles.append(network[1])
-    if not cast:
+    if not policies:
         return "There is no program or trained policy to replay yet."
     # Not a split that is yet to be tested: a search may still be running, or was told to keep off it.
-    split = next((name for name in ("ood", "validation", "heldout") if name in cast[0].results), "train")
+    split = next((name for name in ("ood", "validation", "heldout") if name in policies[0].results), "train")
     scores: list[Sequence[float]] = [
-        each.results[split]["scores"] if split in each.results else [] for each in cast
+        each.results[split]["scores"] if split in each.results else [] for each in policies
     ]
     if study.best and split not in study.results:
         scores[0] = study.best["scores"]
@@ -53,16 +52,22 @@ def request(study: Study, db: Path, count: int, spec: Path | None) -> Row | str:
         "spec": study.spec["id"],
         "file": spec and str(spec),
         "split": split,
-        "instances": failed_first(scores)[:count],
-        "policies": list(zip([each.id for each in cast], titles, strict=True)),
+        "instances": failed_first(scores, study.spec["solved"])[:count],
+        "policies": list(zip([each.id for each in policies], titles, strict=True)),
     }
 
 
-def failed_first(scores: Sequence[Sequence[float]]) -> list[int]:
-    """Instances that the first policy failed, worst first; then the second's failures; then the rest."""
+def failed_first(scores: Sequence[Sequence[float]], solved: float | None) -> list[int]:
+    """Instances that the first policy failed, worst first; then the second's failures; then the rest.
+
+    Where the spec does not say what solved means, they are simply in the order of their scores.
+    """
     count = max(1, *map(len, scores))
-    solved = SOLVED if all(max(each, default=0) <= 2 - SOLVED for each in scores) else math.inf
-    return sorted(range(count), key=lambda i: [min(each[i], solved) for each in scores if len(each) == count])
+
+    def rank(score: float) -> float:
+        return math.inf if solved is not None and is_solved(score, solved) else score
+
+    return sorted(range(count), key=lambda i: [rank(each[i]) for each in scores if len(each) == count])
 
 
 def _network(study: Study) -> tuple[Tested, str] | None:
@@ -81,8 +86,8 @@ class Recording:
     def __init__(self, wanted: Row) -> None:
         self.wanted = wanted
         self.replays: Replays | None = None
-        self._process: subprocess.Popen[bytes] | None = None
-        self._started = threading.Event()
+        self._child = Child()
+        self._late = False
         self._thread = threading.Thread(target=self._record, daemon=True)
         self._thread.start()
 
@@ -91,40 +96,39 @@ class Recording:
         return self.replays or Replays()
 
     def stop(self) -> None:
-        self._started.wait()
-        if self._process is not None:
-            self._process.kill()
+        self._child.kill()
         self._thread.join()
 
+    def _give_up(self) -> None:
+        self._late = True
+        self._child.kill()
+
     def _record(self) -> None:
-        # The kernel ends the recorder with the thread that started it, so that is this one.
+        scenes: list[Row] = []
+        note, size = "", 0
+        timer = threading.Timer(_SECONDS, self._give_up)
+        timer.daemon = True
+        timer.start()
         try:
-            self._process = process = subprocess.Popen(
-                command("funsearch.report._recorder", os.getpid()),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-        except OSError as error:
-            self.replays = Replays(note=f"The recorder could not start: {error.strerror}.")
-            return
+            with self._child:
+                for scene in self._child.results(_scenes, self.wanted):
+                    size += len(json.dumps(scene))
+                    if isinstance(scene, str):
+                        note = scene
+                    elif size <= _MAX_BYTES:
+                        scenes.append(scene)
+                    else:
+                        note = f"Replays beyond {_MAX_BYTES / 1e6} MB are left out; {_UNLIMITED}."
+                        break
+        except FunsearchError as error:
+            late = f"Recording stopped after {_SECONDS} seconds; {_UNLIMITED}."
+            note = late if self._late else f"Replays are left out: {error}."
         finally:
-            self._started.set()
-        try:
-            output = process.communicate(json.dumps(self.wanted).encode(), _SECONDS)[0]
-            note = f"The recorder ended with status {process.returncode}." if process.returncode else ""
-        except subprocess.TimeoutExpired:
-            process.kill()
-            output = process.communicate()[0]
-            note = f"Recording stopped after {_SECONDS} seconds; funsearch watch has no such limit."
-        self.replays = _read(output, note)
+            timer.cancel()
+            self.replays = Replays(scenes, note)
 
 
-def _read(output: bytes, note: str) -> Replays:
-    if len(output) > _MAX_BYTES:
-        note = f"Replays beyond {_MAX_BYTES / 1e6} MB are left out; funsearch watch has no such limit."
-    lines: list[dict[str, Any]] = [json.loads(line) for line in output[:_MAX_BYTES].split(b"\n")[:-1]]
-    return Replays(
-        [each for each in lines if "clips" in each], lines[-1].get("note", note) if lines else note
-    )
+def _scenes(wanted: Row) -> Iterator[Row | str]:
+    from funsearch.report._recorder import scenes  # only the child needs what this imports
+
+    yield from scenes(wanted)

@@ -13,18 +13,16 @@ from urllib.parse import parse_qsl
 
 from funsearch.core import FunsearchError, UsageError
 from funsearch.islands_db import Database, queries
+from funsearch.islands_db.views import exists, growth, origin, outcomes
 from funsearch.report import _programs, _replays, _study
 from funsearch.report._programs import Filter
 from funsearch.report._replays import Recording, Replays
 from funsearch.report._study import Study
-from funsearch.report._views import OUTCOMES, Page, Views
+from funsearch.report._views import Page, Views
 
 # Any port, since an SSH tunnel may choose another. A rebound DNS name is what must be refused.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _ROUTE = re.compile(r"/(runs|trainings|candidates)/([0-9]{1,18})(?:/([a-z]+))?")
-_BIRTH = "select started || identity || digest from runs join specs on specs.id = runs.spec where runs.id = 1"
-_GROWTH = """select (select max(id) from attempts) attempts, (select max(id) from events) events,
-    (select count(*) || ' ' || total(steps) from trainings) steps"""
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",  # the page itself holds the rest of the policy
@@ -48,7 +46,7 @@ class _Site:
     def __init__(self, db: Path, replays: int, spec: Path | None) -> None:
         self._db, self._count, self._spec = db, replays, spec
         with Database(db) as database:
-            self._views, self._birth = Views(database, spec, live=True), database.value(_BIRTH)
+            self._views, self._origin = Views(database, spec, live=True), origin(database)
         self._lock = threading.Lock()
         self._recording: tuple[str, Recording] | None = None  # one at a time, with its study's path
         self._recorded: dict[str, Recording] = {}
@@ -59,7 +57,7 @@ class _Site:
             version = ""
             try:
                 with Database(self._db) as database:
-                    database.connection.execute("begin")  # a page sees one moment of a running search
+                    database.freeze()
                     version = self._catch_up(database)
                     if path == "/version":
                         return HTTPStatus.OK, version
@@ -77,16 +75,16 @@ class _Site:
 
     def _catch_up(self, database: Database) -> str:
         """A version that changes whenever a page may: with new rows, a killed writer or new replays."""
-        if (birth := database.value(_BIRTH)) != self._birth:  # the file was replaced
+        if (current := origin(database)) != self._origin:  # the file was replaced
             if self._recording:
                 self._recording[1].stop()
-            self._views, self._birth = Views(database, self._spec, live=True), birth
+            self._views, self._origin = Views(database, self._spec, live=True), current
             self._recording, self._recorded = None, {}
         self._views.database = database
         if self._recording and self._recording[1].replays:
             self._recorded[self._recording[0]], self._recording = self._recording[1], None
             self._recordings += 1
-        facts = birth, database.row(OUTCOMES), database.row(_GROWTH), database.has_writer(), self._recordings
+        facts = current, outcomes(database), growth(database), self._recordings
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def _page(self, database: Database, path: str, query: dict[str, str]) -> Page:
@@ -96,7 +94,7 @@ class _Site:
             return views.overview(study) if study else views.index()
         route = _ROUTE.fullmatch(path)
         table, id, view = (route[1], int(route[2]), route[3]) if route else ("", 0, None)
-        if not table or not database.value(f"select 1 from {table} where id = ?", [id]):
+        if not table or not exists(database, table, id):
             raise _Missing(f"There is nothing at {path}.")
         if table == "candidates" and view is None:
             row = queries.candidate(database, id)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from funsearch.code.source import read_source
 from funsearch.core import FunsearchError
-from funsearch.islands_db import Database, Row, queries, trainings
+from funsearch.islands_db import Database, Row, queries, trainings, views
 from funsearch.islands_db.provenance import unadjusted
 from funsearch.report import _text
 from funsearch.spec.foreign import initial_program
@@ -69,9 +69,9 @@ def of_training(database: Database, id: int) -> Study:
 
 def latest(database: Database) -> Study | None:
     """The latest run, or else the latest training."""
-    if database.value("select max(id) from runs"):
+    if views.latest(database, "runs"):
         return of_run(database, None)
-    training = database.value("select max(id) from trainings")
+    training = views.latest(database, "trainings")
     return of_training(database, training) if training else None
 
 

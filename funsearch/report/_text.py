@@ -11,6 +11,8 @@ from markupsafe import Markup, escape
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
+from funsearch.islands_db import Row
+from funsearch.islands_db.provenance import samplers
 from funsearch.islands_db.runs import GIVEN_PREFIX
 from funsearch.util.text import visible
 
@@ -60,6 +62,11 @@ def time_unit(seconds: float) -> tuple[int, str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def method(run: Row) -> str:
+    """A run's label, if it has one, and what made its programs."""
+    return f"{run['label']}: {samplers(run)}" if run["label"] else samplers(run)
 
 
 def maker(sampler: str) -> str:

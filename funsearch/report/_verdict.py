@@ -8,11 +8,11 @@ from typing import Any
 
 from funsearch.compare import Comparison
 from funsearch.evaluation import measure
+from funsearch.evaluation.seeds import over_seeds
 from funsearch.islands_db import Row
 from funsearch.learners.methods import unit_of
 from funsearch.report import _text
 from funsearch.report._study import Study
-from funsearch.training.results import over_seeds
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,15 @@ def _best(study: Study, best: Row) -> Method:
 def _compared(study: Study, comparison: Comparison) -> Iterator[Method]:
     """A training's own method comes first. A run that stands alone is not repeated as a method."""
     own = {policy.id for policy in study.baselines[0].policies} if study.run is None else set()
+    by_policy = {
+        policy.id: colours(study)[each.training["method"]]
+        for each in study.baselines
+        for policy in each.policies
+    }
     for each in sorted(comparison["methods"], key=lambda each: own.isdisjoint(each["policies"])):
-        if study.best is None or list(each["policies"]) != [str(study.best["id"])]:
-            colour = colours(study).get(each["method"].split()[0], 6) if each["kind"] == "trained" else 0
+        alone = study.best is not None and list(each["policies"]) == [str(study.best["id"])]
+        if each["seeds"] and not alone:
+            colour = by_policy.get(each["policies"][0], 6) if each["kind"] == "trained" else 0
             about = f"{each['budget']}; observes {each['observes']}"
             yield Method(each["method"], each["kind"], about, each["splits"], colour, each["seeds"])
 
@@ -94,7 +100,10 @@ def _stored(study: Study) -> Iterator[Method]:
         row, results = baseline.training, [measure.named_splits(each.results) for each in baseline.policies]
         if results:
             shared = [name for name in results[0] if all(name in each for each in results)]
-            splits = {name: over_seeds([each[name] for each in results]) for name in shared}
+            splits = {
+                name: over_seeds([each[name] for each in results], study.spec["solved"]) for name in shared
+            }
             spent = f"{row['steps']:,} {unit_of(row['method'])}"
             about = f"training {row['id']}: {_text.counted(row['seeds'], 'seed')} of {spent}"
-            yield Method(row["method"], "trained", about, splits, colours(study)[row["method"]], row["seeds"])
+            colour = colours(study)[row["method"]]
+            yield Method(row["label"] or row["method"], "trained", about, splits, colour, row["seeds"])

@@ -17,7 +17,7 @@ from funsearch.compare import Comparison, compare
 from funsearch.compare.tables import tables
 from funsearch.core import FunsearchError, Status
 from funsearch.evaluation import measure
-from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
+from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, steering, trainings, views
 from funsearch.islands_db.provenance import samplers
 from funsearch.learners.methods import unit_of
 from funsearch.report import _family, _generalization, _history, _metrics, _programs, _text, _verdict
@@ -36,9 +36,6 @@ _POLICY = (
     " connect-src 'self'; form-action 'self'; base-uri 'none'"
 )
 _CHILDREN = 20
-# Whatever `compare` reads changes one of these.
-OUTCOMES = """select (select group_concat(id || state || seconds) from runs where state != 'running') runs,
-    (select count(*) || ' ' || max(rowid) from results) results, (select count(*) from trained) trained"""
 
 
 @dataclass(frozen=True)
@@ -92,12 +89,13 @@ class Views:
         comparison, why_not = self._comparison(study)
         facts: dict[str, Any] = {}
         if study.run:
-            history, events = self.history(study.run["id"]), _history.events(self.database, study.run["id"])
+            history, events = self.history(study.run["id"]), views.events(self.database, study.run["id"])
             facts = {
                 "history": history,
                 "progress": _history.progress(history),
                 "islands": _history.islands(history, events),
                 "events": events,
+                "steering": steering.events(self.database, study.run["id"]),
                 "failures": history.failures(self.database),
                 "metrics": _metrics.summarize(self.database, study),
             }
@@ -111,7 +109,7 @@ class Views:
         return self._page("overview", study.path, "Overview", study, **facts)
 
     def programs(self, study: Study, wanted: Filter, listing: Listing, left_out: str = "") -> Page:
-        facts: Row = {"wanted": wanted, "listing": listing, "left_out": left_out, "sorts": _programs.SORTS}
+        facts: Row = {"wanted": wanted, "listing": listing, "left_out": left_out, "sorts": views.SORTS}
         facts["statuses"] = [(status.value, status.value) for status in Status]
         return self._page("programs", f"{study.path}/programs", "Programs", study, **facts)
 
@@ -121,11 +119,10 @@ class Views:
 
     def candidate(self, study: Study, row: Row) -> Page:
         database = self.database
-        parents = _programs.rows(database, row["parents"][::-1])
+        parents = views.summaries(database, row["parents"][::-1])
         for parent in parents if row["source"] else ():
-            parent["diff"] = _text.diff(_programs.source(database, parent["id"]), row["source"])
-        sql = "select distinct child from parents where parent = ? order by child"
-        children = [each["child"] for each in database.rows(sql, [row["id"]])]
+            parent["diff"] = _text.diff(views.source(database, parent["id"]), row["source"])
+        children = views.children(database, row["id"])
         results = measure.named_splits(queries.results(database, row["id"], study.spec["digest"]))
         facts = {
             "row": row,
@@ -151,7 +148,7 @@ class Views:
                 name for run in runs for name in measure.named_splits(run["results"])
             ),
             "tables": tables(comparison)[1:] if comparison else (),
-            "notes": comparison["notes"] if comparison else [why_not] * bool(why_not),
+            "notes": comparison["notes"] if comparison else [why_not] if why_not else [],
         }
         return self._page("generalization", f"{study.path}/generalization", "Generalization", study, **facts)
 
@@ -170,21 +167,23 @@ class Views:
         """An anchor's attributes. In the file, the script applies a query to the table of programs."""
         encoded = urlencode(query or {})
         if self._live:
-            return Markup('href="/{}"').format(path + f"?{encoded}" * bool(encoded))
-        return Markup('href="#{}"' + ' data-query="{}"' * bool(encoded)).format(path, encoded)
+            return Markup('href="/{}"').format(f"{path}?{encoded}" if encoded else path)
+        return Markup('href="#{}" data-query="{}"' if encoded else 'href="#{}"').format(path, encoded)
 
     def _command(self, study: Study, verb: str, *arguments: object) -> str:
         """A command line for this spec and database, quoted for a shell. It names no folders."""
         name, db = study.spec["name"], self.database.path.name
         options = [f"--option={key}={value}" for key, value in study.spec["options"].items()]
         words = [verb, name if name in bundled() else f"{name}.py", *map(str, arguments), *options]
-        return shlex.join(["funsearch", *words, *["--db", db] * (db != DEFAULT_PATH.name)])
+        if db != DEFAULT_PATH.name:
+            words += ["--db", db]
+        return shlex.join(["funsearch", *words])
 
     def _comparison(self, study: Study) -> tuple[Comparison | None, str]:
         """What `funsearch compare` says, or else why it cannot. A run that stands alone needs no spec."""
         if not (study.others or study.baselines):
             return None, ""
-        state, key = self.database.row(OUTCOMES), study.spec["id"]
+        state, key = views.outcomes(self.database), study.spec["id"]
         if key not in self._comparisons or self._comparisons[key][0] != state:
             try:
                 spec = trusted_spec(study.spec, self._spec)

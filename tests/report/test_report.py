@@ -12,7 +12,7 @@ from stories import HOSTILE, SAMPLER, guess, hostile, scored, story
 
 from funsearch import api
 from funsearch.core import Evaluation, FunsearchError, Status, UsageError
-from funsearch.islands_db import Database
+from funsearch.islands_db import Database, steering, views
 from funsearch.report import _document, _family, _history, _programs, _replays, _text
 from funsearch.util.text import visible
 
@@ -135,7 +135,7 @@ def test_an_islands_best_restarts_from_its_founder(db):
         later = run.add(guess(40), -2.0, island=1)
         history = _history.History(1)
         history.update(run.log.database)
-        rows = _history.islands(history, _history.events(run.log.database, 1)).rows
+        rows = _history.islands(history, views.events(run.log.database, 1)).rows
     found = [(row["samples"], row["resets"], row["id"], row["fitness"]) for row in rows]
     assert found == [(2, 1, founder.id, -12), (2, 0, later.id, -2), (1, 0, 4, -40)]
     assert history.best_so_far("tokens") == ((0, -42), (100, -41), (200, -12), (500, -2), (500, -2))
@@ -185,7 +185,7 @@ def test_a_spec_that_is_only_in_the_database_is_never_run(db, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        ("os._exit(3)", "ended with status 3"),
+        ("os._exit(3)", "process ended (status 3)"),
         ("time.sleep(600)", "stopped after 5 seconds"),
         ("1 / 0", "ZeroDivisionError"),
     ],
@@ -200,9 +200,24 @@ def test_a_replay_that_cannot_be_made_costs_only_the_replay(db, tmp_path, monkey
 
 
 def test_failed_instances_come_first():
-    assert _replays.failed_first([[1, 0.5, 1, 0, 1], [1, 1, 0, 1, 1]]) == [3, 1, 2, 0, 4]
-    assert _replays.failed_first([[1, 0], []]) == [1, 0]
-    assert _replays.failed_first([[]]) == [0]
+    assert _replays.failed_first([[1, 0.5, 1, 0, 1], [1, 1, 0, 1, 1]], 1) == [3, 1, 2, 0, 4]
+    assert _replays.failed_first([[1, 0], []], 1) == [1, 0]
+    assert _replays.failed_first([[]], 1) == [0]
+    assert _replays.failed_first([[-120, -900, -130]], -200) == [1, 0, 2]
+    assert _replays.failed_first([[-120, -900, -130]], None) == [1, 2, 0]
+
+
+def test_labels_and_steering_are_shown_as_text(db):
+    with story(db) as run:
+        database, added = run.log.database, run.add(guess(41), -1.0)
+        run.log.update(label=HOSTILE)
+        steering.applied(database, steering.add(database, 1, "program", guess(41), "mine.py"), 1, added.id)
+        steering.add(database, 1, "hint", HOSTILE)
+    report = Report(db)
+    assert f"run 1 · {HOSTILE}" in report["runs/1"] and HOSTILE in report["runs"]
+    assert "After 1 sample: the program mine.py, added as #2" in report["runs/1"]
+    assert f"Not yet in effect: the hint {HOSTILE}" in report["runs/1"] and "steered" in report["runs"]
+    assert [tag for tag, _ in report.elements if tag in ("script", "img")] == ["script"]
 
 
 def test_wrong_use_names_its_cause(db, tmp_path):
@@ -278,7 +293,7 @@ def test_an_island_shows_the_migrant_that_leads_it(db):
         run.add(guess(3), -39.0, island=1)
         history = _history.History(1)
         history.update(run.log.database)
-        rows = _history.islands(history, _history.events(run.log.database, 1)).rows
+        rows = _history.islands(history, views.events(run.log.database, 1)).rows
     assert [(row["samples"], row["id"]) for row in rows] == [(1, best.id), (2, best.id)]
 
 
