@@ -39,9 +39,9 @@ def origin(database: Database) -> str | None:
 def outcomes(database: Database) -> Row | None:
     """A value that changes with anything that a comparison reads."""
     return database.row(
-        """select (select group_concat(id || state || label || (state != 'running') * seconds) from runs) runs,
+        """select (select group_concat(id || state || seconds) from runs where state != 'running') ended,
         (select count(*) || ' ' || max(rowid) from results) results, (select count(*) from trained) trained,
-        (select group_concat(id || label) from trainings) trainings"""
+        (select group_concat(label) from runs) runs, (select group_concat(label) from trainings) trainings"""
     )
 
 
@@ -118,10 +118,9 @@ def children(database: Database, id: int) -> list[int]:
 
 
 def ancestors(database: Database, id: int, most: int) -> tuple[list[Row], list[Row]]:
-    """A candidate and its nearest scored ancestors (`id`, `sample`, `fitness`), and their links to parents."""
-    nearest = (
-        "with recursive up(id) as (select ? union select parent from parents, up where child = up.id limit ?)"
-    )
+    """A candidate and its nearest ancestors (`id`, `sample`, `fitness`), and their links to parents."""
+    nearest = """with recursive up(id) as (
+        select ? union select parent from parents, up where child = up.id limit ?)"""
     rows = f"{nearest} select id, sample, score fitness from attempts where id in up and score is not null"
     links = f"{nearest} select child, parent from parents where child in up"
     return list(database.rows(rows, [id, most])), list(database.rows(links, [id, most]))
@@ -132,10 +131,10 @@ def seed_program(database: Database, run: int) -> Row:
     return queries.candidate(database, database.value("select min(id) from attempts where run = ?", [run]))
 
 
-def metric_ranges(database: Database, run: int, last: str, most: int) -> list[Row]:
-    """Each metric's `name`, `lowest`, `highest` and `count` in a run. Names that start with `last` come so."""
+def metric_ranges(database: Database, run: int, prefix: str, most: int) -> list[Row]:
+    """Each metric's `name`, `lowest`, `highest` and `count` in a run; names with this prefix come last."""
     sql = f"""select key name, min(value) lowest, max(value) highest, count(*) count
         from attempts, json_each(attempts.metrics)
         where run = ? and {queries.WHOLE} and metrics != '{{}}' and type in ('integer', 'real')
         group by key order by key like ? || '%', key limit ?"""
-    return list(database.rows(sql, [run, last, most]))
+    return list(database.rows(sql, [run, prefix, most]))
