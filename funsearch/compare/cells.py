@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from funsearch.compare.documents import Cell, Missing
@@ -24,7 +24,8 @@ class Task:
 
 def summarize(name: str, spec: Spec, groups: Sequence[Group], note: Notify) -> Task:
     """The figures of each group. `note` is told what they lack."""
-    return Task(name, spec, [(group, _cell(name, spec, group, note)) for group in groups])
+    ordered = [replace(group, seeds=sorted(group.seeds, key=lambda each: each.seed)) for group in groups]
+    return Task(name, spec, [(group, _cell(name, spec, group, note)) for group in ordered])
 
 
 def _cell(task: str, spec: Spec, group: Group, note: Notify) -> Cell:

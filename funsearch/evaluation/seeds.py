@@ -1,12 +1,11 @@
 """A method's result on a split: the mean over its seeds, and how many of them solve every instance."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from funsearch.core import Status
 from funsearch.evaluation import measure
-from funsearch.islands_db import Row
 
 ROUNDING = 1e-9  # of summed rewards, relative to the score
 
@@ -31,7 +30,7 @@ def exact_interval(successes: int, trials: int) -> list[float]:
     return [float(low), float(high)]
 
 
-def over_seeds(results: Sequence[Row], solved: float | None = None) -> dict[str, Any]:
+def over_seeds(results: Sequence[Mapping[str, Any]], solved: float | None = None) -> dict[str, Any]:
     """One split's results, one for each seed, as a method's result. No seed is dropped.
 
     If a seed failed, its status stands for the method and there is no mean. `solved` is the score at which
@@ -59,7 +58,7 @@ def all_or_nothing(scores: Sequence[float], solved: float | None) -> bool:
     return solved == 1 and all(min(abs(score), abs(score - 1)) <= ROUNDING for score in scores)
 
 
-def _solves_all(row: Row, solved: float) -> bool:
+def _solves_all(row: Mapping[str, Any], solved: float) -> bool:
     return bool(row["status"] == Status.OK) and is_solved(min(row["scores"]), solved)
 
 
