@@ -11,10 +11,8 @@ from funsearch.compare.documents import Comparison, Grid
 from funsearch.compare.gather import Group, gather
 from funsearch.core import FunsearchError, Notify, UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database
-from funsearch.spec.loader import load_spec
+from funsearch.spec.loader import Evaluator, SpecName, load_spec
 from funsearch.spec.model import Spec
-
-SpecName = str | Path
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ def compare(
     db: str | Path = ...,
     methods: Sequence[str] = ...,
     options: Mapping[str, str] | None = ...,
+    evaluator: Evaluator = ...,
 ) -> Comparison: ...
 @overload
 def compare(
@@ -45,6 +44,7 @@ def compare(
     db: str | Path = ...,
     methods: Sequence[str] = ...,
     options: Mapping[str, str] | None = ...,
+    evaluator: Evaluator = ...,
 ) -> Grid: ...
 def compare(
     spec: SpecName | list[SpecName],
@@ -52,6 +52,7 @@ def compare(
     db: str | Path = DEFAULT_PATH,
     methods: Sequence[str] = (),
     options: Mapping[str, str] | None = None,
+    evaluator: Evaluator = None,
 ) -> Comparison | Grid:
     """Compare the searches and trainings of a spec, or of a list of specs.
 
@@ -60,6 +61,7 @@ def compare(
         db: The database.
         methods: Keeps only the methods with one of these names, or with one of these words in their name.
         options: The values of `--option` that the runs had.
+        evaluator: The one that `evolve` was given, if any. With a callable, `spec` is the function.
 
     Returns:
         What `--json` prints, which `render` and `save` take.
@@ -68,9 +70,8 @@ def compare(
         FunsearchError: If the database has nothing to compare, or a method is unknown.
     """
     several = isinstance(spec, list | tuple)
-    specs = _named(
-        load_spec(each, options=options) for each in (spec if isinstance(spec, list | tuple) else [spec])
-    )
+    given = spec if isinstance(spec, list | tuple) else [spec]
+    specs = _named(load_spec(each, options=options, evaluator=evaluator) for each in given)
     notes: list[str] = []
     noters = {name: _noter(notes, name if several else "") for name in specs}
     with Database(db) as database:

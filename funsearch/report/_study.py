@@ -11,7 +11,7 @@ from funsearch.islands_db.provenance import unadjusted
 from funsearch.report import _text
 from funsearch.spec.foreign import initial_program
 from funsearch.spec.loader import bundled, load_spec
-from funsearch.spec.model import Spec
+from funsearch.spec.model import Spec, is_fileless
 
 _OVERLAID = 12  # runs, and trainings
 
@@ -92,6 +92,8 @@ def trusted_spec(stored: Row, named: Path | None) -> Spec:
     only when that file holds the same text.
     """
     own = Path(stored["path"])
+    if is_fileless(own):
+        raise FunsearchError("the evaluator was a Python callable, which is not stored. api.compare takes it")
     candidates = [named, own if _holds(own, stored["text"]) else None, bundled().get(stored["name"])]
     if named is not None and named.stem != stored["name"]:
         raise FunsearchError(f"{named} is not used, since this run's spec must be named {stored['name']}.py")
