@@ -23,7 +23,7 @@ class _Contest(NamedTuple):
     first: Sequence[Group]
     second: Sequence[Group]
     estimate: Estimate
-    first_leads: bool
+    even: float  # the estimate's value for equal methods
 
 
 def differences(tasks: Sequence[Task], note: Notify) -> list[Difference]:
@@ -38,7 +38,7 @@ def differences(tasks: Sequence[Task], note: Notify) -> list[Difference]:
                 terms = [_terms(task.spec, group, split) for group in (first, second)]
                 estimate = difference(terms[0], terms[1], task.spec.run.solved)
                 names.append(task.name)
-                contests.append(_Contest([first], [second], estimate, estimate.value > 0))
+                contests.append(_Contest([first], [second], estimate, 0))
         for name, contest, pair in zip(names, contests, _judged(split, contests), strict=True):
             found.append(Difference(spec=name, difference=contest.estimate.value, **pair))
     return found
@@ -100,7 +100,7 @@ def _aggregate(tasks: Sequence[Task], split: str, note: Notify) -> Aggregate:
     for first, second in combinations(complete, 2):
         if all(a.inputs == b.inputs for a, b in zip(groups[first], groups[second], strict=True)):
             estimate = probability_of_improvement(complete[first], complete[second])
-            contests.append(_Contest(groups[first], groups[second], estimate, estimate.value > 0.5))
+            contests.append(_Contest(groups[first], groups[second], estimate, 0.5))
     improvements = [
         Improvement(probability=contest.estimate.value, **pair)
         for contest, pair in zip(contests, _judged(split, contests), strict=True)
@@ -137,13 +137,14 @@ def _judged(split: str, family: Sequence[_Contest]) -> Iterator[Pair]:
 
 
 def _verdict(contest: _Contest, corrected: float | None, tests: int) -> tuple[str | None, str]:
-    first, second, estimate, first_leads = contest
-    better, worse = (first, second) if first_leads else (second, first)
+    first, second, estimate, even = contest
+    better, worse = (first, second) if estimate.value > even else (second, first)
     if estimate.p is None or corrected is None:
         single = min(len(group.seeds) for group in (*first, *second)) == 1
         return None, "no winner: a single run" if single else f"no winner: fewer than {MIN_SEEDS} seeds"
     if estimate.p >= LEVEL:
-        return None, "no winner: within chance"
+        included = estimate.ci95 and estimate.ci95[0] <= even <= estimate.ci95[1]
+        return None, f"no winner: the interval includes {even}" if included else "no winner: within chance"
     if corrected >= LEVEL:
         return None, f"no winner: {better[0].name} leads, but within chance for {tests} comparisons"
     lacking = dict.fromkeys(group.name for group in (*first, *second) if group.missing)

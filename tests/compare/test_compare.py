@@ -22,12 +22,12 @@ PROGRAMS = "funsearch (mutator)"
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
-    """Two searches that keep the seed program, which never moves, and two networks that solve the task."""
+    """Three searches that keep the seed program, which never moves, and three networks that solve the task."""
     folder = tmp_path_factory.mktemp("compare")
     spec, db = corridor.write(folder), folder / "runs.db"
-    for seed in (0, 1):
+    for seed in range(3):
         api.evolve(spec, db=db, seed=seed, samples=0, baseline="none", workers=1)
-    api.train(spec, db=db)
+    api.train(spec, seeds=3, db=db)
     return spec, db
 
 
@@ -53,8 +53,8 @@ def verdicts(comparison):
 def test_each_method_has_its_figures_and_a_clear_winner_is_named(spec, db):
     found = json.loads(CliRunner().invoke(app, ["compare", str(spec), "--db", str(db), "--json"]).stdout)
     programs, networks = found["methods"]
-    assert [(each["method"], each["seeds"]) for each in found["methods"]] == [(PROGRAMS, 2), ("dqn", 2)]
-    assert [each["splits"]["ood"]["solved_all"] for each in found["methods"]] == [0, 1]
+    assert [(each["method"], each["seeds"]) for each in found["methods"]] == [(PROGRAMS, 3), ("dqn", 3)]
+    assert [each["splits"]["ood"]["score"] for each in found["methods"]] == [0, 1]
     assert (programs["steps"], programs["tokens"], programs["size_unit"]) == (4 * 6, 0, "characters")
     assert (networks["steps"], networks["size"], networks["drop"]["score"]) == (600, 3 * 8 + 9 * 2, 0)
     assert found["differences"][1].items() >= {"split": "ood", "difference": -1, "winner": "dqn"}.items()
@@ -70,7 +70,7 @@ def test_each_method_has_its_figures_and_a_clear_winner_is_named(spec, db):
     ],
 )
 def test_a_single_independent_run_wins_or_loses_nothing(spec, db, change, note):
-    edit(db, f"update runs set {change} where id = 2")
+    edit(db, f"update runs set {change} where id > 1")
     found = api.compare(spec, db=db)
     assert found["methods"][0]["splits"]["ood"]["ci95"] is None
     assert set(verdicts(found).values()) == {"no winner: a single run"}
@@ -81,7 +81,7 @@ def test_no_winner_when_the_interval_includes_zero(spec, db):
     edit(db, "update results set score = 0, scores = '[0,0,0,0,0,0]' where policy = 't2' and split = 'ood'")
     found = api.compare(spec, db=db)
     assert verdicts(found) == {"train": "dqn is better", "ood": "no winner: the interval includes 0"}
-    assert found["methods"][1]["drop"]["score"] == 0.5
+    assert found["methods"][1]["drop"]["score"] == pytest.approx(1 / 3)
     assert found["methods"][1]["drop"]["ci95"][0] < 0
 
 
@@ -89,17 +89,17 @@ def test_a_failed_or_untested_seed_is_not_dropped(spec, db):
     edit(db, "update results set status = 'timeout', score = null, scores = '[]' where policy = '2'")
     edit(db, "delete from results where policy = 't1' and split = 'ood'")
     found = api.compare(spec, db=db)
-    assert "timeout in 1 of 2" in render(found, "markdown")
+    assert "timeout in 1 of 3" in render(found, "markdown")
     assert list(verdicts(found)) == ["train"]
     assert found["notes"] == ["dqn lacks ood: run `funsearch test` on t1"]
 
 
 def test_trainings_pool_their_seeds_unless_their_settings_differ(spec, db):
-    api.train(spec, seed=1, db=db)
+    api.train(spec, seed=2, db=db)
     api.train(spec, settings={"epsilon": 0.5}, db=db)
     found = api.compare(spec, db=db, methods=["dqn"])
     sizes = {each["method"]: each["seeds"] for each in found["methods"]}
-    assert sizes == {"dqn epsilon=0.001": 3, "dqn epsilon=0.5": 2}
+    assert sizes == {"dqn epsilon=0.001": 4, "dqn epsilon=0.5": 2}
 
 
 def test_unlike_searches_are_not_seeds_of_one_method(spec, db):
@@ -108,7 +108,7 @@ def test_unlike_searches_are_not_seeds_of_one_method(spec, db):
         "update runs set settings = json_set(settings, '$.budget.samples', id - 1, '$.search.seed', 0)",
     )
     found = api.compare(spec, db=db, methods=["mutator"])
-    assert [each["method"] for each in found["methods"]] == [f"{PROGRAMS} samples=0", f"{PROGRAMS} samples=1"]
+    assert [each["method"] for each in found["methods"]] == [f"{PROGRAMS} samples={n}" for n in range(3)]
     assert found["notes"] == []
 
 
