@@ -133,7 +133,9 @@ def _group(database: Database, spec: Spec, entry: Entry, note: Notify) -> Group:
     """An entry's runs and trainings as one method, with exactly the seeds that it asks for."""
     found = gather(database, spec, note, runs=entry.runs, trainings=entry.trainings)
     if len(found) > 1:
-        note(f"{entry.method} pools seeds that were made differently: {'; '.join(each.name for each in found)}")
+        note(
+            f"{entry.method} pools seeds that were made differently: {'; '.join(each.name for each in found)}"
+        )
     seeds = {seed.seed: seed for group in found for seed in group.seeds}
     reasons = {seed: reason for group in found for seed, reason in group.missing}
     base = max(found, key=lambda group: len(group.seeds), default=Group("", "program", "", "", None, []))

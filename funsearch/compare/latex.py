@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from funsearch.compare.documents import Comparison, Grid, as_grid
-from funsearch.compare.tables import NOTHING, Best, Table, tables
+from funsearch.compare.tables import NOTHING, Best, NoWinner, Table, tables
 from funsearch.util.text import printable
 
 _LINE = 76  # characters of \footnotesize in the line of the article class
@@ -35,7 +35,6 @@ _ESCAPES = str.maketrans(
         "\N{MINUS SIGN}": "$-$",
         "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
         "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
-        "\N{NO-BREAK SPACE}": "~",
     }
 )
 _MINUS = re.compile(r"(?:(?<![\w-])|(?<=\de))-(?=\d)")  # starts a number or its exponent
@@ -67,7 +66,7 @@ def _tabulars(table: Table) -> Iterator[list[str]]:
     step = _METHODS if table.keys else count
     for start in range(table.keys, count, step):
         columns = [*keys, *range(start, min(start + step, count))]
-        header, *rows = ([row[i] for i in columns] for row in [table.header, *table.rows])
+        header, *rows = ([_brief(row[i]) for i in columns] for row in [table.header, *table.rows])
         widths = _widths([header, *rows])
         top = [rf"\begin{{tabular}}{{@{{}}{'l' * len(columns)}@{{}}}}", r"\toprule"]
         top += [_row(header, widths), r"\midrule"]
@@ -86,6 +85,10 @@ def _tabulars(table: Table) -> Iterator[list[str]]:
         yield [*top, *body, *bottom]
 
 
+def _brief(cell: str) -> str:
+    return "no winner" if isinstance(cell, NoWinner) else cell
+
+
 def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
     """Each column's characters. The column with the most slack gives way until they fit the line."""
     columns = list(zip(*rows, strict=True))
@@ -100,8 +103,14 @@ def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
 
 def _least_width(cell: str) -> int:
     words = [min(len(word), _LONG_WORD) for word in cell.split()]
-    # Brackets, points and commas are narrow.
-    return max([1, *words, *(len(interval) - 2 for interval in _INTERVAL.findall(cell))])
+    # Brackets, points and commas are narrow, but signs are wide.
+    return max(
+        [
+            1,
+            *words,
+            *(len(interval) - 3 + len(re.findall("[+-]", interval)) for interval in _INTERVAL.findall(cell)),
+        ]
+    )
 
 
 def _row(cells: Sequence[str], widths: Sequence[int]) -> str:
@@ -115,6 +124,8 @@ def _cell(cell: str, width: int) -> str:
     if isinstance(cell, Best):
         words[0] = rf"{{\boldmath\textbf{{{words[0]}}}}}" if "$" in words[0] else rf"\textbf{{{words[0]}}}"
     text = " ".join(words)
+    if _INTERVAL.search(cell):
+        text = text.replace(", ", ",~")  # a line may break before an interval, but not within it
     if len(cell) > width:
         return rf"\parbox[t]{{{width / _LINE:.3f}\linewidth}}{{\raggedright\strut {text}\strut}}"
     return text

@@ -13,6 +13,10 @@ class Best(str):
     """A cell that starts with the highest mean among those it is compared with."""
 
 
+class NoWinner(str):
+    """A verdict that names no winner. A printed table has no room for its reason."""
+
+
 class Table(NamedTuple):
     name: str  # one word, for a label
     title: str
@@ -209,7 +213,8 @@ def _improvements(grid: Grid) -> Table:
 def _pair(pair: Pair, estimate: str) -> list[str]:
     p = pair["p_holm"]
     shown = NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-    return [pair["split"], pair["first"], pair["second"], estimate, shown, pair["verdict"]]
+    verdict = pair["verdict"] if pair["winner"] else NoWinner(pair["verdict"])
+    return [pair["split"], pair["first"], pair["second"], estimate, shown, verdict]
 
 
 def _missing(grid: Grid) -> Table:

@@ -156,8 +156,8 @@ def test_solving_is_left_out_where_the_spec_does_not_define_it(specs, db):
 
 def test_latex_is_ready_for_a_paper(specs, db):
     text = render(api.compare(specs, db=db), "latex")
-    assert r"{\boldmath\textbf{$-$130.000}} {[}$-$149.632, $-$110.368]" in text
-    assert r"\textbf{1.000} {[}0.478, 1.000]" in text and r"\textbf{0.200" not in text
+    assert r"{\boldmath\textbf{$-$130.000}} {[}$-$149.632,~$-$110.368]" in text
+    assert r"\textbf{1.000} {[}0.478,~1.000]" in text and r"\textbf{0.200" not in text
     assert r"a\_b \& 50\% \$x\$ \#1 {[}$\beta$$\geq$$-$2] -{}-y" in text
     labels = re.findall(r"\\label\{(.*)\}", text)
     assert labels[0] == "tab:balance-reach-scores" and len(set(labels)) == text.count(r"\toprule") == 5
@@ -200,7 +200,9 @@ def test_curves_follow_the_fittest_program_and_keep_a_short_runs_last_score(tmp_
 def test_the_pareto_front_holds_what_nothing_beats_in_both(tmp_path):
     db = tmp_path / "runs.db"
     with story(db) as run:
-        for i, (score, fuel, margin) in enumerate([(1, 10, 5), (1, 20, 6), (3, 30, 1), (2, 40, 2), (5, 90, 0)]):
+        for i, (score, fuel, margin) in enumerate(
+            [(1, 10, 5), (1, 20, 6), (3, 30, 1), (2, 40, 2), (5, 90, 0)]
+        ):
             run.add(guess(i), result(float(score), fuel=fuel, metrics={"margin": float(margin)}))
     with Database(db) as database:
         assert [row["id"] for row in fronts.front(database, 1, "fuel")] == [1, 2, 4, 6]
