@@ -13,6 +13,7 @@ from funsearch.core import FunsearchError, Notify, UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database
 from funsearch.spec.loader import Evaluator, SpecName, load_spec
 from funsearch.spec.model import Spec
+from funsearch.util.blocking import to_stderr
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def compare(
     methods: Sequence[str] = ...,
     options: Mapping[str, str] | None = ...,
     evaluator: Evaluator = ...,
+    read_only: bool = ...,
 ) -> Comparison: ...
 @overload
 def compare(
@@ -45,6 +47,7 @@ def compare(
     methods: Sequence[str] = ...,
     options: Mapping[str, str] | None = ...,
     evaluator: Evaluator = ...,
+    read_only: bool = ...,
 ) -> Grid: ...
 def compare(
     spec: SpecName | list[SpecName],
@@ -53,6 +56,7 @@ def compare(
     methods: Sequence[str] = (),
     options: Mapping[str, str] | None = None,
     evaluator: Evaluator = None,
+    read_only: bool = False,
 ) -> Comparison | Grid:
     """Compare the searches and trainings of a spec, or of a list of specs.
 
@@ -62,6 +66,8 @@ def compare(
         methods: Keeps only the methods with one of these names, or with one of these words in their name.
         options: The values of `--option` that the runs had.
         evaluator: The one that `evolve` was given, if any. With a callable, `spec` is the function.
+        read_only: Run no policy. Otherwise those that lack a split which the spec has gained or changed
+            are scored on it, and the results stored.
 
     Returns:
         What `--json` prints, which `render` and `save` take.
@@ -75,7 +81,10 @@ def compare(
     notes: list[str] = []
     noters = {name: _noter(notes, name if several else "") for name in specs}
     with Database(db) as database:
-        groups = {name: gather(database, each, noters[name]) for name, each in specs.items()}
+        scoring = None if read_only else to_stderr
+        groups = {
+            name: gather(database, each, noters[name], score_lacking=scoring) for name, each in specs.items()
+        }
     if not any(group.seeds for each in groups.values() for group in each):
         reasons = "".join(f"\n  {note}" for note in notes)
         raise FunsearchError(
@@ -98,7 +107,8 @@ def compare(
 def tabulate(entries: Sequence[Entry], *, db: str | Path = DEFAULT_PATH) -> Grid:
     """The table of tasks by methods, with a cell for each entry.
 
-    A seed that was asked for and has not finished is listed under its cell's `missing`.
+    A seed that was asked for and has not finished is listed under its cell's `missing`. As in
+    `compare`, policies are scored on any split that the spec has gained or changed.
     Returns what `render` and `save` take. Raises `UsageError` if two entries are for one cell.
     """
     loaded = [
@@ -131,7 +141,7 @@ def _grid(tasks: Sequence[Task], notes: list[str]) -> Grid:
 
 def _group(database: Database, spec: Spec, entry: Entry, note: Notify) -> Group:
     """An entry's runs and trainings as one method, with exactly the seeds that it asks for."""
-    found = gather(database, spec, note, runs=entry.runs, trainings=entry.trainings)
+    found = gather(database, spec, note, runs=entry.runs, trainings=entry.trainings, score_lacking=to_stderr)
     if len(found) > 1:
         note(
             f"{entry.method} pools seeds that were made differently: {'; '.join(each.name for each in found)}"

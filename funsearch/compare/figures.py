@@ -163,7 +163,8 @@ def _legend(figure: Figure, grid: Grid, cells: Sequence[Cell], title: str, *, li
     """Below the panels, in as many columns as the names leave room for. The figure grows to hold it."""
     names = list(dict.fromkeys(cell["method"] for cell in cells))
     labels = [f"{printable(name)} ({_seeds([c for c in cells if c['method'] == name])})" for name in names]
-    handles = [Line2D([], [], **(_look(grid, name) | ({} if lines else {"linestyle": ""}))) for name in names]
+    unlined: dict[str, Any] = {} if lines else {"linestyle": ""}
+    handles = [Line2D([], [], **_look(grid, name) | unlined) for name in names]
     width, height = figure.get_size_inches()
     entry = 0.6 + 0.07 * max(map(len, labels))  # inches
     columns = max(1, min(len(labels), int(width / entry)))

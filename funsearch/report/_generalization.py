@@ -8,6 +8,8 @@ from operator import itemgetter
 import numpy as np
 
 from funsearch.evaluation import measure
+from funsearch.evaluation.measure import Result
+from funsearch.evaluation.results import results_as_run
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.learners.methods import unit_of
 from funsearch.report import _charts, _text
@@ -26,12 +28,12 @@ def runs(database: Database, study: Study) -> list[Row]:
     for run in [study.run, *study.others] if study.run else ():
         for best in queries.best(database, run["id"]):
             found.append(
-                run | {"best": best, "results": queries.results(database, best["id"], run["digest"])}
+                run | {"best": best, "results": results_as_run(database, best["id"], run["spec_id"])}
             )
     return found
 
 
-def _policies(study: Study, tested: list[Row]) -> Iterator[tuple[str, int, bool, Mapping[str, Row]]]:
+def _policies(study: Study, tested: list[Row]) -> Iterator[tuple[str, int, bool, Mapping[str, Result]]]:
     """Label, colour, whether it is faint, and results."""
     for i, run in enumerate(tested):
         label = f"{'other runs' if i else 'best program'} ({_text.method(run)})"

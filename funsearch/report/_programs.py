@@ -8,8 +8,8 @@ from typing import Any
 from funsearch.core import MAX_PROGRAM_CHARS, Status, UsageError, unknown
 from funsearch.islands_db import Database, Row, views
 from funsearch.learners.methods import METHODS
+from funsearch.learners.stored import stored_policy
 from funsearch.report._study import Baseline
-from funsearch.training.results import stored_policy
 
 PAGE = 50
 _MAX_SEARCH = 500

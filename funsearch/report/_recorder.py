@@ -19,7 +19,7 @@ from funsearch.islands_db import Database, Row, queries
 from funsearch.report._study import trusted_spec
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
-from funsearch.training import load_policy
+from funsearch.spec.model import Spec
 
 _FRAMES = 72
 _NETWORK_STEPS = 5_000  # a lost network would wander for 100,000
@@ -46,7 +46,7 @@ async def _next(played: AsyncIterator[Row | str]) -> Row | str | None:
 async def _played(wanted: Row) -> AsyncIterator[Row | str]:
     with Database(wanted["db"]) as database:
         spec = trusted_spec(queries.spec(database, wanted["spec"]), wanted["file"] and Path(wanted["file"]))
-        policies = [_subject(database, id, title) for id, title in wanted["policies"]]
+        policies = [_subject(database, spec, id, title) for id, title in wanted["policies"]]
     split, steps = wanted["split"], 0
     async with Sandbox(spec, 1) as sandbox:
         for instance in wanted["instances"]:
@@ -61,10 +61,12 @@ async def _played(wanted: Row) -> AsyncIterator[Row | str]:
             yield {"split": split, "instance": instance, "clips": clips}
 
 
-def _subject(database: Database, id: int | str, title: str) -> Subject:
+def _subject(database: Database, spec: Spec, id: int | str, title: str) -> Subject:
     if isinstance(id, str):
-        return Subject(id, title, "training", network=load_policy(database, id))
-    return dataclasses.replace(subjects.stored_program(queries.candidate(database, id)), label=title)
+        return dataclasses.replace(subjects.trained_policy(database, id), label=title)
+    return dataclasses.replace(
+        subjects.program_for(database, spec, queries.candidate(database, id)), label=title
+    )
 
 
 class _StepLimited:

@@ -73,7 +73,9 @@ def failed_first(scores: Sequence[Sequence[float]], solved: float | None) -> lis
 def _network(study: Study) -> tuple[Tested, str] | None:
     """The policy with the best score on train, which is how the program was chosen too."""
     trained = [(policy, each.training["method"]) for each in study.baselines for policy in each.policies]
-    scores = [policy.results.get("train", {}).get("score") for policy, _ in trained]
+    scores = [
+        policy.results["train"]["score"] if "train" in policy.results else None for policy, _ in trained
+    ]
     if not trained:
         return None
     policy, method = trained[max(range(len(trained)), key=lambda i: (scores[i] is not None, scores[i] or 0))]
@@ -111,7 +113,8 @@ class Recording:
         timer.start()
         try:
             with self._child:
-                for scene in self._child.results(_scenes, self.wanted):
+                recorded: Iterator[Row | str] = self._child.results(_scenes, self.wanted)
+                for scene in recorded:
                     size += len(json.dumps(scene))
                     if isinstance(scene, str):
                         note = scene

@@ -6,12 +6,17 @@ from pathlib import Path
 
 from funsearch.code.source import read_source
 from funsearch.core import FunsearchError
+from funsearch.evaluation.comparable import stored_identity
+from funsearch.evaluation.measure import Result
+from funsearch.evaluation.results import results_as_run
 from funsearch.islands_db import Database, Row, queries, trainings, views
 from funsearch.islands_db.provenance import unadjusted
 from funsearch.report import _text
 from funsearch.spec.foreign import initial_program
+from funsearch.spec.identity import Identity, identity_of
 from funsearch.spec.loader import bundled, load_spec
 from funsearch.spec.model import Spec, is_fileless
+from funsearch.spec.released import is_upgrade, score_alike
 
 _OVERLAID = 12  # runs, and trainings
 
@@ -21,7 +26,7 @@ class Tested:
     """A run's best program or a trained policy, with its stored results by split."""
 
     id: int | str
-    results: Mapping[str, Row]
+    results: Mapping[str, Result]
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,8 @@ class Study:
     spec: Row
     run: Row | None
     best: Row | None  # with its `maker`, in words
-    results: Mapping[str, Row]  # the best program's
-    others: Sequence[Row]  # the latest other runs on this version of the spec and these inputs
+    results: Mapping[str, Result]  # the best program's
+    others: Sequence[Row]  # the latest other runs on this task and these inputs
     baselines: Sequence[Baseline]
 
     @property
@@ -51,9 +56,12 @@ def of_run(database: Database, id: int | None) -> Study:
     others = [
         each
         for each in queries.runs(database, spec["name"])
-        if each["id"] != run["id"] and (each["digest"], each["inputs"]) == (run["digest"], run["inputs"])
+        if each["id"] != run["id"]
+        and each["inputs"] == run["inputs"]
+        and (each["data"] == run["data"] or None in (each["data"], run["data"]))
+        and _same_task(spec, queries.spec(database, each["spec_id"]))
     ]
-    results = queries.results(database, best["id"], run["digest"]) if best else {}
+    results = results_as_run(database, best["id"], spec["id"]) if best else {}
     if best:
         original, steps = unadjusted(database, best)
         best["maker"] = ", then ".join([_text.maker(original["sampler"]), *steps])
@@ -79,10 +87,30 @@ def _baselines(database: Database, spec: Row) -> list[Baseline]:
     found = []
     for training in trainings.trainings(database, spec["name"]):
         names = trainings.policies(database, training["id"]).values()
-        policies = [Tested(name, queries.results(database, name, spec["digest"])) for name in names]
-        if training["digest"] == spec["digest"] or any(each.results for each in policies):
+        policies = [Tested(name, results_as_run(database, name, spec["id"])) for name in names]
+        if any(each.results for each in policies) or _same_task(
+            spec, queries.spec(database, training["spec"])
+        ):
             found.append(Baseline(training, policies))
     return found
+
+
+def _same_task(first: Row, second: Row) -> bool:
+    """Whether two stored specs score a policy alike on `train`."""
+    if first["digest"] == second["digest"]:
+        return True
+    if first["identity"] is None or second["identity"] is None:
+        return score_alike(first, second, "train")
+    ours, theirs = (Identity.from_json(each["identity"]) for each in (first, second))
+    return (ours.task, ours.splits.get("train")) == (theirs.task, theirs.splits.get("train"))
+
+
+def _scores_as_stored(spec: Spec, stored: Row) -> bool:
+    """Whether a loaded spec has the stored one's evaluator, limits and instances."""
+    if spec.digest == stored["digest"] or is_upgrade(spec, stored):
+        return True
+    now, then = identity_of(spec), stored_identity(spec, stored)
+    return now.task == then.task and then.splits.items() <= now.splits.items()
 
 
 def trusted_spec(stored: Row, named: Path | None) -> Spec:
@@ -100,7 +128,7 @@ def trusted_spec(stored: Row, named: Path | None) -> Spec:
     files = [file for file in candidates if file is not None and file.stem == stored["name"]]
     for file in files:
         spec = load_spec(file, options=stored["options"])
-        if spec.digest == stored["digest"]:
+        if _scores_as_stored(spec, stored):
             return spec
     cause = "has changed since" if files else "is not on this machine with the same text"
     raise FunsearchError(

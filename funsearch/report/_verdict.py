@@ -63,7 +63,8 @@ def verdict(study: Study, comparison: Comparison | None) -> Verdict:
 
 
 def _best(study: Study, best: Row) -> Method:
-    splits = {name: measure.summary(row) for name, row in measure.named_splits(study.results).items()}
+    stored = measure.named_splits(study.results)
+    splits: dict[str, Mapping[str, Any]] = {name: measure.summary(row) for name, row in stored.items()}
     if "train" not in splits:  # the run has not ended, so only the search's own result exists
         scores = best["scores"]
         is_mean = math.isclose(statistics.mean(scores), best["measure"])

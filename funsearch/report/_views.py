@@ -17,6 +17,7 @@ from funsearch.compare import Comparison, compare
 from funsearch.compare.tables import tables
 from funsearch.core import FunsearchError, Status
 from funsearch.evaluation import measure
+from funsearch.evaluation.results import results_as_run
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, steering, trainings, views
 from funsearch.islands_db.provenance import samplers
 from funsearch.learners.methods import unit_of
@@ -82,7 +83,7 @@ class Views:
         runs, trained = queries.runs(self.database), trainings.trainings(self.database)
         for run in runs:
             best = queries.best(self.database, run["id"])
-            run["results"] = queries.results(self.database, best[0]["id"], run["digest"]) if best else {}
+            run["results"] = results_as_run(self.database, best[0]["id"], run["spec_id"]) if best else {}
         return self._page("index", "runs", "All runs", study, runs=runs[::-1], trainings=trained[::-1])
 
     def overview(self, study: Study) -> Page:
@@ -123,13 +124,16 @@ class Views:
         for parent in parents if row["source"] else ():
             parent["diff"] = _text.diff(views.source(database, parent["id"]), row["source"])
         children = views.children(database, row["id"])
-        results = measure.named_splits(queries.results(database, row["id"], study.spec["digest"]))
+        results = measure.named_splits(results_as_run(database, row["id"], study.spec["id"]))
         facts = {
             "row": row,
             "parents": parents,
             "children": children[:_CHILDREN],
             "offspring": len(children),
-            "results": {name: each | measure.summary(each) for name, each in results.items()},
+            "results": {
+                name: {**each, **measure.summary(each, study.spec["solved"])}
+                for name, each in results.items()
+            },
         }
         return self._page("candidate", f"candidates/{row['id']}", f"Candidate {row['id']}", study, **facts)
 
@@ -189,7 +193,7 @@ class Views:
                 spec = trusted_spec(study.spec, self._spec)
                 self._comparisons[key] = (
                     state,
-                    compare(spec.path, db=self.database.path, options=spec.options),
+                    compare(spec.path, db=self.database.path, options=spec.options, read_only=True),
                     "",
                 )
             except FunsearchError as error:

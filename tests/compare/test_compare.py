@@ -54,7 +54,7 @@ def test_each_method_has_its_figures_and_a_clear_winner_is_named(spec, db):
     found = json.loads(CliRunner().invoke(app, ["compare", str(spec), "--db", str(db), "--json"]).stdout)
     programs, networks = found["methods"]
     assert [(each["method"], each["seeds"]) for each in found["methods"]] == [(PROGRAMS, 3), ("dqn", 3)]
-    assert [each["splits"]["ood"]["score"] for each in found["methods"]] == [0, 1]
+    assert [each["splits"]["ood"]["solved_all"] for each in found["methods"]] == [0, 1]
     assert (programs["steps"], programs["tokens"], programs["size_unit"]) == (4 * 6, 0, "characters")
     assert (networks["steps"], networks["size"], networks["drop"]["score"]) == (600, 3 * 8 + 9 * 2, 0)
     assert found["differences"][1].items() >= {"split": "ood", "difference": -1, "winner": "dqn"}.items()
@@ -126,7 +126,7 @@ def test_beating_a_network_that_had_a_small_budget_says_so(spec, db, monkeypatch
 
 def test_results_on_other_instances_are_never_paired(spec, db, tmp_path):
     edited = tmp_path / spec.name
-    edited.write_text(spec.read_text().replace("length=20", "length=21"))
+    edited.write_text(spec.read_text().replace("length=3", "length=4"))
     with pytest.raises(FunsearchError, match="run 1 is left out: the spec or its options have changed"):
         api.compare(edited, db=db)
 
@@ -136,7 +136,7 @@ def test_every_format_keeps_a_models_name_as_text(spec, db, tmp_path):
     found["methods"][0]["method"] = "=a|b $\\x_1$ <i>\x1b[0m\n[c](d)"
     rows = list(csv.DictReader(io.StringIO(render(found, "csv"))))
     assert rows[0]["method"] == "'=a|b $\\x_1$ <i> [0m [c](d)"
-    assert (rows[-1]["versus"], float(rows[-1]["score"]), float(rows[-1]["ci_high"])) == ("dqn", -1, -1)
+    assert (rows[-1]["versus"], float(rows[-1]["score"]), float(rows[-1]["ci_low"])) == ("dqn", -1, -1)
     assert r"| =a\|b \$\\x\_1\$ \<i\> [0m [c\](d) |" in render(found, "markdown")
     assert r"=a\textbar{}b \$\textbackslash{}x\_1\$ \textless{}i" in render(found, "latex")
     save(found, tmp_path / "plot.png")

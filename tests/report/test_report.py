@@ -232,7 +232,7 @@ def test_wrong_use_names_its_cause(db, tmp_path):
     with pytest.raises(FunsearchError, match="has no run 7"):
         api.report(tmp_path / "run.html", db=db, run=7)
     with pytest.raises(FunsearchError, match="cannot write"):
-        api.report(db / "run.html", db=db)
+        api.report(tmp_path / "guess.py" / "run.html", db=db)
     assert sqlite3.connect(db).execute("select count(*) from candidates").fetchone() == (1,)
 
 
@@ -275,7 +275,7 @@ def test_a_dropped_candidates_partial_score_is_not_shown_as_a_whole_one(db):
     with story(db) as run:
         best = run.add(guess(41), -1.0)
         dropped = run.add(
-            guess(2), dataclasses.replace(partial, error="dropped after 1 of 8"), best, island=1
+            guess(2), dataclasses.replace(partial, error="dropped after 1 of 8", dropped=True), best, island=1
         )
         rows = _programs.search(run.log.database, 1, _programs.Filter()).rows
     assert [(row["id"], row["score"]) for row in rows] == [(2, -1), (1, -42), (3, None)]
