@@ -1,7 +1,8 @@
 """Place n circles in the unit square so that the sum of their radii, which is the score, is large.
 
 `pack(n)` returns a row (x, y, radius) for each circle, for any n. Radii must be above 0. Circles may touch
-each other and the sides, but an overlap of more than 1e-12 makes the packing invalid. You may import scipy.
+each other and the sides, and an overlap of up to 1e-6 is taken off every radius; a larger one makes the
+packing invalid. You may import scipy and numba.
 
 `inflate(centres)` is defined already. It takes points (x, y) and returns such rows, with radii that fit.
 """
@@ -55,14 +56,17 @@ def verified_sum(answer, n):
         if (overlap := a[2] + b[2] - math.hypot(a[0] - b[0], a[1] - b[1])) > 0:
             overlaps[f"circles {i} and {j} overlap"] = overlap
     fault, worst = max(overlaps.items(), key=lambda pair: pair[1])
-    if worst > 1e-12:
+    if worst > 1e-6:
         raise funsearch.InvalidOutput(f"{fault} by {worst:.3g}")
+    if min(radius for _, _, radius in circles) <= worst:
+        raise funsearch.InvalidOutput(f"{fault} by {worst:.3g}, which leaves another no radius")
     return math.fsum(radius - max(worst, 0) for _, _, radius in circles)
 
 
 @funsearch.run(
     splits={"train": [26], "validation": [21, 29], "ood": [32, 50, 100]},
-    imports=["scipy"],
+    imports=["scipy", "numba"],
+    meaning="The score is the sum of the radii.",
     search=SEARCH | {"samples": 500, "tune_every": 100},
 )
 def evaluate(n: int) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from funsearch.core.errors import FunsearchError, UsageError, unknown
-from funsearch.core.evaluation import CandidateFailure, Episode, Evaluation, Policy, Split, Status
+from funsearch.core.evaluation import CandidateFailure, Episode, Evaluation, Obstacle, Policy, Split, Status
 from funsearch.core.samples import Ask, Candidate, Edit, Reply, Sampler
 
 MAX_PROGRAM_CHARS = 100_000
@@ -23,6 +23,7 @@ __all__ = [
     "Evaluation",
     "FunsearchError",
     "Notify",
+    "Obstacle",
     "Policy",
     "Reply",
     "Sampler",

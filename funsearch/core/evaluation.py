@@ -21,12 +21,22 @@ class Status(StrEnum):
     UNPARSED = "unparsed"
 
 
+class Obstacle(StrEnum):
+    """A failure that is due to how the sandbox arranged its processes, and that another arrangement mends."""
+
+    NOT_DATA = "not data"  # an argument or a result cannot cross to another process
+    CHANGES_ARGUMENTS = "changes arguments"  # which the evaluator may or may not need to see
+    WORKS_IN_PLACE = "works in place"  # it changes its arguments and returns nothing
+    INSPECTED = "inspected"  # the evaluator looks inside the function
+    LOCK_STEP = "lock step"  # episodes that run together would share a clock, a generator or a limit
+
+
 class CandidateFailure(Exception):
     """A candidate's own fault. It becomes a stored status and never ends a run."""
 
-    def __init__(self, status: Status, message: str) -> None:
+    def __init__(self, status: Status, message: str, obstacle: Obstacle | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.obstacle = status, obstacle
 
 
 @dataclass(frozen=True, init=False)
@@ -111,12 +121,15 @@ class Evaluation:
     feedback: str = ""  # text from the evaluator about its worst instance
     error: str = ""
     output: str = ""  # what the candidate printed
-    fuel: int = 0  # the most that any instance used
+    fuel: int = 0  # the most that any instance used; 0 if none was counted
     steps: int = 0  # environment steps
     cpu_seconds: float = 0.0
     evaluations: float = 1  # how many it took to get here; a part of `train` counts as its share
     dropped: bool = False  # it ran, but so poorly that it met only the first few instances
     reads_clock: bool = False  # the program looked at the time, so its result may not repeat
+    timed: bool = False  # the evaluator looked at the time
+    calls: int = 0  # from the evaluator to the program's process
+    obstacle: Obstacle | None = None
     data_files: tuple[str, ...] = ()  # the paths of those that the evaluator or the environment read
     trace: str = ""  # what a policy did, in words for a model; on request
 

@@ -1,6 +1,7 @@
 """Running untrusted programs. docs/sandbox.md has the threat model.
 
-coordinator (pool) -> worker (judge, policies) -> fork server (server) -> one process per candidate (guest)
+coordinator (pool, workers) -> worker (judge, policies, stand_in)
+-> fork server (server) -> one process per candidate (guest)
 """
 
 from typing import TYPE_CHECKING, Any

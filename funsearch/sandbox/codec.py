@@ -1,5 +1,7 @@
 """Plain data and arrays as MessagePack. Decoding never runs code, so a candidate's bytes are safe to read."""
 
+import contextlib
+import enum
 import functools
 import numbers
 import os
@@ -7,15 +9,39 @@ import struct
 import sys
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, cast
 
 import msgpack
+
+from funsearch.sandbox import values
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 HEADER = struct.Struct("<I")
 
 _BIG_INT = 127
-_BASES: tuple[Any, ...] = (tuple, int, float, str, list, dict)
+_BASES: dict[Any, Callable[[Any], Any]] = {
+    str: str.__str__, int: int.__int__, float: float.__float__,  # an enum's own would give its name
+    tuple: tuple, list: list, dict: dict, set: set, frozenset: frozenset, deque: deque,
+}  # fmt: skip
+_COMPARISONS = {"__eq__", "__lt__", "__le__", "__gt__", "__ge__"}
+
+
+class Mode(enum.Enum):
+    """What becomes of a value whose class the receiver may not have."""
+
+    EXACT = enum.auto()  # it is refused
+    FAITHFUL = enum.auto()  # an enum's member or a named tuple is rebuilt; another subclass becomes its base
+    PLAIN = enum.auto()  # all become their bases, and a Fraction or a Decimal a float
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Stands for a large argument that the receiver keeps from call to call; see `kept.py`."""
+
+    slot: int
+    body: bytes | None = None  # if the receiver does not have it yet
+    is_copy: bool = False  # equal to the last one, but another object
 
 
 class NotData(ValueError):
@@ -35,23 +61,20 @@ _BUILDERS: tuple[Callable[[list[Any]], Any], ...] = (
     tuple,
     set,
     frozenset,
-    deque,
+    lambda parts: deque(parts[1:], parts[0]),
     lambda parts: complex(*parts),
     lambda parts: _arrays().build(*parts, limit=MAX_MESSAGE_BYTES),
     lambda parts: _arrays().build(*parts, limit=MAX_MESSAGE_BYTES)[()],
 )
-_TUPLE, _SET, _FROZENSET, _DEQUE, _COMPLEX, _ARRAY, _SCALAR = (
-    msgpack.ExtType(code, b"") for code in range(len(_BUILDERS))
+_TUPLE, _SET, _FROZENSET, _DEQUE, _COMPLEX, _ARRAY, _SCALAR, _RICH, _KEPT = (
+    msgpack.ExtType(code, b"") for code in range(len(_BUILDERS) + 2)
 )
-_COLLECTIONS: dict[type, Any] = {tuple: _TUPLE, set: _SET, frozenset: _FROZENSET, deque: _DEQUE}
+_COLLECTIONS: dict[type, Any] = {tuple: _TUPLE, set: _SET, frozenset: _FROZENSET}
 
 
 class _Marker:
     def __init__(self, build: Callable[[list[Any]], Any]) -> None:
         self.build = build
-
-
-_MARKERS = [_Marker(build) for build in _BUILDERS]
 
 
 def _exact(value: Any) -> Any:
@@ -65,42 +88,47 @@ def _exact(value: Any) -> Any:
             return [_SCALAR if arrays.is_scalar(value) else _ARRAY, *parts]
     if kind is int:
         return msgpack.ExtType(_BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, signed=True))
+    if kind is deque:
+        return [_DEQUE, value.maxlen, *value]
     if kind is complex:
         return [_COMPLEX, value.real, value.imag]
+    if kind is Kept:
+        return [_KEPT, value.slot, value.body, value.is_copy]
+    if parts := values.standard_parts(value):
+        return [_RICH, *parts]
     raise NotData(f"a value of type {kind.__name__} is neither plain data nor a numeric array")
 
 
-def _lenient(value: Any) -> Any:
-    """As `_exact`, but a subclass (a named tuple, an IntEnum, a Counter) counts as its base."""
-    if not ("numpy" in sys.modules and _arrays().is_scalar(value)):
-        for base in _BASES:
-            if isinstance(value, base) and type(value) is not base:
-                return _exact(base(value)) if base is tuple else base(value)
-        if not isinstance(value, int | complex) and isinstance(value, numbers.Number):
-            return float(cast(float, value))  # a Fraction or a Decimal
+def _faithful(value: Any) -> Any:
+    with contextlib.suppress(NotData):
+        return _exact(value)
+    own = [kind for kind in type(value).__mro__ if kind.__module__ not in ("builtins", "collections", "enum")]
+    if any(_COMPARISONS & vars(kind).keys() for kind in own):
+        raise NotData(f"a value of type {type(value).__name__} compares in a way of its own")
+    parts = values.declared_parts(value)
+    return [_RICH, *parts] if parts else _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    if type(value) not in _BASES and not ("numpy" in sys.modules and _arrays().is_scalar(value)):
+        for base, convert in _BASES.items():
+            if isinstance(value, base):
+                return convert(value) if base in (str, int, float, list, dict) else _exact(convert(value))
+        if isinstance(value, numbers.Number) and not isinstance(value, complex):
+            return float(cast(float, value))
     return list(value) if isinstance(value, range) else _exact(value)
 
 
-def _rebuild(items: list[Any]) -> Any:
-    return items[0].build(items[1:]) if items and type(items[0]) is _Marker else items
+_PACKERS = {
+    mode: msgpack.Packer(default=default, strict_types=True, unicode_errors="surrogatepass")
+    for mode, default in zip(Mode, (_exact, _faithful, _plain), strict=True)
+}
 
 
-def _extension(code: int, data: bytes) -> Any:
-    if code < len(_MARKERS):
-        return _MARKERS[code]
-    return int.from_bytes(data, signed=True) if code == _BIG_INT else _arrays().short_scalar(code, data)
-
-
-_PACKERS = [
-    msgpack.Packer(default=default, strict_types=True, unicode_errors="surrogatepass")
-    for default in (_exact, _lenient)
-]
-
-
-def encode(value: Any, *, lenient: bool = False) -> bytes:
+def encode(value: Any, mode: Mode = Mode.EXACT) -> bytes:
     """A framed message. MessagePack refuses nesting beyond about 500 levels."""
     try:
-        body: bytes = _PACKERS[lenient].pack(value)
+        body: bytes = _PACKERS[mode].pack(value)
     except (ValueError, OverflowError, RecursionError) as error:
         raise NotData(str(error)) from None
     if len(body) > MAX_MESSAGE_BYTES:
@@ -108,17 +136,39 @@ def encode(value: Any, *, lenient: bool = False) -> bytes:
     return HEADER.pack(len(body)) + body
 
 
-def decode(body: bytes | bytearray | memoryview) -> Any:
-    try:
-        return msgpack.unpackb(
-            body,
-            list_hook=_rebuild,
-            ext_hook=_extension,
-            strict_map_key=False,
-            unicode_errors="surrogatepass",
-        )
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
-        raise NotData(f"a malformed message ({error})") from None
+def _rebuild(items: list[Any]) -> Any:
+    return items[0].build(items[1:]) if items and type(items[0]) is _Marker else items
+
+
+class Decoder:
+    """Reads messages. Without `rich` it refuses the types of `values.py`, and without `kept` a `Kept`."""
+
+    def __init__(self, rich: values.Builder | None = None, kept: Callable[[Kept], Any] | None = None) -> None:
+        self._markers = {code: _Marker(build) for code, build in enumerate(_BUILDERS)}
+        if rich:
+            self._markers[_RICH.code] = _Marker(rich.build)
+        if kept:
+            self._markers[_KEPT.code] = _Marker(lambda parts: kept(Kept(*parts)))
+
+    def __call__(self, body: bytes | bytearray | memoryview) -> Any:
+        try:
+            return msgpack.unpackb(
+                body,
+                list_hook=_rebuild,
+                ext_hook=self._extension,
+                strict_map_key=False,
+                unicode_errors="surrogatepass",
+            )
+        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError) as error:
+            raise NotData(f"a malformed message ({error})") from None
+
+    def _extension(self, code: int, data: bytes) -> Any:
+        if code <= _KEPT.code:
+            return self._markers[code]
+        return int.from_bytes(data, signed=True) if code == _BIG_INT else _arrays().short_scalar(code, data)
+
+
+decode = Decoder()
 
 
 def framed_size(start: bytes | bytearray) -> int:

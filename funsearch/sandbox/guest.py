@@ -1,45 +1,45 @@
 """Inside a candidate's process: answer the judge's requests with plain data. Nothing here is trusted."""
 
 import gc
+import inspect
+import linecache
 import marshal
 import mmap
 import os
-import socket
 import struct
 import sys
 import tracemalloc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any, NoReturn
 
-from funsearch.core import CandidateFailure, Status
-from funsearch.sandbox import codec
+from funsearch.core import CandidateFailure, Obstacle, Status
+from funsearch.sandbox import codec, values
+from funsearch.sandbox.clock import Clock
 from funsearch.sandbox.driver import Driver, MazeView
-from funsearch.sandbox.limits import (
-    CHANGES_ARGUMENTS,
-    FILENAME,
-    FUEL_PER_STEP,
-    KEPT_TEXT,
-    MAX_PLAN,
-    RECURSION,
-    TICK,
-    Limits,
-    cause_of,
-)
-from funsearch.sandbox.namespace import Globals, Output, Tank, is_array, seed_everything, stand_ins
+from funsearch.sandbox.imports import Importer, denial
+from funsearch.sandbox.kept import Receiver
+from funsearch.sandbox.limits import FILENAME, FUEL_PER_STEP, KEPT_TEXT, MAX_PLAN, RECURSION, Limits, cause_of
+from funsearch.sandbox.namespace import FuelCounter, Namespaces, Output
+from funsearch.sandbox.prelude import Prelude, global_names, is_array
+from funsearch.sandbox.randomness import DrawDetector, seed_everything
 
-_REHEARSALS = 16  # Python specialises a function after a few calls
+# Given a program's definitions, a split's name and a position, it returns a result and the files it read.
+SharedEvaluator = Callable[[dict[str, Any], str, int], tuple[Any, list[str]]]
 
 
 @dataclass(frozen=True)
 class Task:
     """What the fork server prepared."""
 
-    prelude: dict[str, Any]
+    prelude: Prelude
     functions: tuple[str, ...]
     values: tuple[str, ...]  # other names that the evaluator reads from a program
+    imports: frozenset[str]
     limits: Limits
-    judge: Callable[[dict[str, Any]], Callable[[Any], Any]] | None  # only if the evaluator runs here too
+    clock: Clock
+    evaluator: SharedEvaluator | None  # only if it runs here too
 
 
 class Guest:
@@ -48,16 +48,25 @@ class Guest:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.output = Output(self.abort)
-        self.tanks: list[Tank] = []
+        self.importer = Importer(task.imports, self.deny)
+        self.namespaces = Namespaces(task.prelude, self.importer)
+        self.no_prelude = Prelude({})
+        self.builder = values.Builder()
+        self.decode = codec.Decoder(self.builder, lambda kept: self.receiver.get(kept))
+        self.counters: list[FuelCounter] = []
+        self.defined: dict[str, Any] = {}
+        self.drivers: list[Driver] = []
         self.peaks: list[int] = []
-        self.lenient = self.tracing = False
-        self.steps = 0  # of the episodes now running
-        self.globals = Globals(task.prelude, stand_ins(self.output, self.tanks))
+        self.fuel = self.steps = 0  # the most that a finished instance used; of the episodes now running
+        self.strict = self.tracing = self.reads_clock = False
+        self.lock_step: DrawDetector | None = None  # while several episodes run together
         self.reserve = mmap.mmap(-1, 2**22, mmap.MAP_PRIVATE)  # given up to report a lack of memory
+        task.clock.on_reading, task.clock.on_sleep = self._on_reading, self._on_sleep
 
     def serve(self, fd: int) -> NoReturn:
         self.fd = fd
         sys.stdout = sys.stderr = self.output
+        sys.unraisablehook = lambda _: None  # the finalizers of an instance that is over
         sys.setrecursionlimit(RECURSION)
         while True:
             self.answer()
@@ -66,40 +75,87 @@ class Guest:
         """Wait for some requests, and reply to the last or to the first that fails."""
         name = result = None
         try:
-            for name, *arguments in codec.decode(codec.receive(self.fd)):
+            for name, *arguments in self.decode(codec.receive(self.fd)):
                 # Python's method cache would keep each copy of the name, and a memory test would count them.
                 result = getattr(self, sys.intern(name))(*arguments)
-            answer = codec.encode([None, result], lenient=self.lenient)
+            answer = codec.encode([None, result], self._mode(name))
         except MemoryError:
             del self.reserve
-            self.abort(Status.MEMORY, f"it needed more than the limit of {self.task.limits.memory_mb:,} MB")
+            message = f"it needed more than the limit of {self.task.limits.memory_mb:,} MB"
+            self.abort(Status.MEMORY, message, self.lock_step and Obstacle.LOCK_STEP)
         except codec.NotData as error:
-            answer = self._failure(Status.INVALID_OUTPUT, f"the result is not data: {error}")
+            answer = self._failure(
+                Status.INVALID_OUTPUT, f"the result is not data: {error}", Obstacle.NOT_DATA
+            )
         except CandidateFailure as error:
-            answer = self._failure(error.status, str(error))
+            answer = self._failure(error.status, str(error), error.obstacle)
         except BaseException as error:  # whatever a candidate raises is its result
-            status = Status.DENIED if isinstance(error, PermissionError) else Status.ERROR
-            kinds = [kind.__name__ for kind in type(error).__mro__ if name == "call"]
-            answer = self._failure(status, _describe(error), kinds)
+            answer = self._exception(error, catchable=name == "call")
         codec.send(self.fd, answer)
 
-    def abort(self, status: Status, message: str) -> NoReturn:
-        codec.send(self.fd, self._failure(status, message))
+    def abort(self, status: Status, message: str, obstacle: Obstacle | None = None) -> NoReturn:
+        codec.send(self.fd, self._failure(status, message, obstacle))
         os._exit(0)
 
-    def _failure(self, status: Status, message: str, kinds: Sequence[str] = ()) -> bytes:
-        return codec.encode([str(status), [message[:KEPT_TEXT], self.output.text, list(kinds)]])
+    def deny(self, message: str) -> NoReturn:
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code.co_filename != FILENAME:
+            frame = frame.f_back
+        self.abort(Status.DENIED, f"line {frame.f_lineno}: {message}" if frame else message)
 
-    def _instance(self, seed: int | None) -> Any:
-        """The candidate's first function, defined afresh."""
-        return self._define(seed)[self.task.functions[0]]
+    def _mode(self, request: str | None) -> codec.Mode:
+        if request not in ("begin", "call"):
+            return codec.Mode.PLAIN
+        return codec.Mode.EXACT if self.strict else codec.Mode.FAITHFUL
 
-    def _define(self, seed: int | None) -> dict[str, Any]:
-        """Run the candidate afresh, with a full tank, for the names that the spec takes from it."""
-        if seed is not None:
+    def _exception(self, error: BaseException, catchable: bool) -> bytes:
+        if isinstance(error, NameError) and self.importer.starred:
+            return self._failure(Status.DENIED, f"{_describe(error)}; {denial(self.importer.starred)}")
+        status = Status.DENIED if isinstance(error, PermissionError) else Status.ERROR
+        kinds = [kind.__name__ for kind in type(error).__mro__ if catchable]
+        return self._failure(status, _describe(error), kinds=kinds)
+
+    def _failure(
+        self, status: Status, message: str, obstacle: Obstacle | None = None, kinds: Sequence[str] = ()
+    ) -> bytes:
+        if self.lock_step and self.lock_step.has_drawn():
+            obstacle = Obstacle.LOCK_STEP
+        facts = [message[:KEPT_TEXT], self.output.text, list(kinds), obstacle and str(obstacle)]
+        return codec.encode([str(status), facts])
+
+    def _on_reading(self) -> None:
+        self.reads_clock = True
+        if self.lock_step:
+            self._leave_lock_step()
+
+    def _on_sleep(self, seconds: float) -> None:
+        if self.lock_step:
+            self._leave_lock_step()
+        if seconds > (limit := self.task.limits.cpu_seconds):
+            self.abort(Status.TIMEOUT, f"it slept for more than the limit of {limit:g} seconds")
+
+    def _leave_lock_step(self) -> NoReturn:
+        self.abort(Status.ERROR, "its episodes cannot run together", Obstacle.LOCK_STEP)
+
+    def _start(self, seed: int | None) -> None:
+        """Free the last instances, and start one with this seed, or with None several in lock step."""
+        self.fuel = max([self.fuel, *(counter.used for counter in self.counters)])
+        self.counters, self.defined, self.drivers, self.steps, self.lock_step = [], {}, [], 0, None
+        self.receiver = Receiver(self.decode)
+        if self.namespaces.release():
+            gc.collect()
+            gc.freeze()  # what is left belongs to libraries, and would slow every later collection
+        if seed is None:
+            self.lock_step = DrawDetector()
+        else:
             seed_everything(seed)
-        self.tanks.append(Tank(lambda: self.task.limits.fuel + self.steps * FUEL_PER_STEP, self.abort))
-        namespace = self.globals.fresh(self.tanks[-1])
+        self.task.clock.restart()
+
+    def _define(self) -> dict[str, Any]:
+        """Run the candidate afresh, with fuel of its own, for the names that the spec takes from it."""
+        counter = FuelCounter(lambda: self.task.limits.fuel + self.steps * FUEL_PER_STEP, self.abort)
+        self.counters.append(counter)
+        namespace = self.builder.namespace = self.namespaces.fresh(counter)
         for name in self.task.functions:
             namespace.pop(name, None)
         exec(self.code, namespace)
@@ -111,6 +167,9 @@ class Guest:
                 raise CandidateFailure(Status.ERROR, f"the program does not define `{name}`")
         return {name: namespace[name] for name in self.task.functions + self.task.values}
 
+    def _policy(self) -> Any:
+        return self._define()[self.task.functions[0]]
+
     def _start_tracing(self) -> None:
         gc.collect()  # free lists would hide small allocations
         gc.freeze()  # so that later collections are quick
@@ -119,43 +178,70 @@ class Guest:
 
     # The requests.
 
-    def load(self, code: bytes, lenient: bool, tracing: bool) -> None:
-        self.code, self.lenient, self.tracing = marshal.loads(code), lenient, tracing
-        self.globals.prepare_for(self.code)
+    def load(self, code: bytes, source: str, strict: bool, tracing: bool, alone: bool, only: bool) -> None:
+        """`alone` leaves out the prelude. `only` says that this process will serve a single instance."""
+        self.code, self.strict, self.tracing = marshal.loads(code), strict, tracing
+        linecache.cache[FILENAME] = (len(source), None, source.splitlines(keepends=True), FILENAME)
+        if alone:
+            self.namespaces.prelude = self.no_prelude
+        self.namespaces.reached = self.namespaces.prelude.reached_by(global_names(self.code))
+        # An evaluator in this process needs its own names as they are.
+        self.namespaces.in_place = only and not self.task.evaluator
 
     def report(self) -> list[Any]:
-        return [max((tank.used for tank in self.tanks), default=0), self.output.text, self.peaks]
+        fuel = max([self.fuel, *(counter.used for counter in self.counters)])
+        return [fuel, self.output.text, self.peaks, self.reads_clock]
 
-    def begin(self, seed: int | None) -> dict[str, Any]:
-        self.defined = self._define(seed)
+    def begin(self, seed: int) -> dict[str, Any]:
+        self._start(seed)
+        self.defined = self._define()
         return {name: self.defined[name] for name in self.task.values}
 
-    def call(self, name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-        before = None if self.lenient else codec.encode([arguments, keywords])
+    def call(self, name: str, arguments: list[Any], keywords: dict[str, Any], unused: list[int]) -> Any:
+        if unused:
+            self.receiver.free(unused)
+        before = self.strict and self.receiver.describe([arguments, keywords])
         result = self.defined[name](*arguments, **keywords)
-        if before and before != codec.encode([arguments, keywords]):
-            only = " and returns nothing" * (result is None)
-            raise CandidateFailure(Status.INVALID_OUTPUT, CHANGES_ARGUMENTS + only)
+        if before and before != self.receiver.describe([arguments, keywords]):
+            message = "the function changes its arguments"
+            if result is None:
+                message += " and returns nothing"
+            obstacle = Obstacle.WORKS_IN_PLACE if result is None else Obstacle.CHANGES_ARGUMENTS
+            raise CandidateFailure(Status.INVALID_OUTPUT, message, obstacle)
         return result
 
-    def evaluate(self, position: int, seed: int) -> Any:
-        assert self.task.judge is not None
-        return self.task.judge(self._define(seed))(position)
+    def describe(self, name: str) -> list[Any]:
+        """A function's docstring, its parameters as (name, kind, defaults), and its attributes' names."""
+        function, parameters = self.defined[name], []
+        for each in inspect.signature(function).parameters.values():
+            is_data = type(each.default) in (bool, int, float, str)
+            defaults = [] if each.default is each.empty else [each.default if is_data else None]
+            parameters.append([each.name, int(each.kind), defaults])
+        return [function.__doc__, parameters, dir(function)]
 
-    def plan(self, seed: int | None, walls: Any, hero: list[int], goal: list[int], max_steps: int) -> bytes:
+    def evaluate(self, split: str, position: int, seed: int) -> Any:
+        assert self.task.evaluator is not None
+        self._start(seed)
+        return self.task.evaluator(self._define(), split, position)
+
+    def plan(self, seed: int, walls: Any, hero: list[int], goal: list[int], max_steps: int) -> bytes:
         view = MazeView(walls, hero, goal, max_steps)
         if self.tracing:
-            self._instance(seed)  # a first run pays for imports
+            self._start(seed)
+            self._policy()  # a first run pays for imports
+        self._start(seed)
+        if self.tracing:
             self._start_tracing()
-        plan = self._instance(seed)(view)
+        plan = self._policy()(view)
         if self.tracing:
             self.peaks.append(max(tracemalloc.get_traced_memory()[1] - sys.getsizeof(plan), 1))
         return _checked_plan(plan)[:max_steps]
 
-    def reset(self, seeds: list[int | None], names: list[Any] | None, layout: str | None) -> None:
+    def reset(self, episodes: int, seed: int, names: list[Any] | None, layout: str | None) -> None:
         """`layout` is the `struct` format of one observation, if they come as bytes."""
-        self.steps, self.held, self.layout = 0, 0, layout
-        self.drivers = [Driver(self._instance(seed), names) for seed in seeds]
+        self._start(seed if episodes == 1 else None)
+        self.held, self.layout = 0, layout
+        self.drivers = [Driver(self._policy(), names) for _ in range(episodes)]
         self.named = self.drivers[0].named
         if self.tracing:
             self.peaks.append(1)
@@ -180,33 +266,11 @@ class Guest:
                 actions.append(drivers[episode].play(observation))
             except StopIteration:
                 ended.append(episode)
+        if self.lock_step and self.lock_step.has_drawn():
+            self._leave_lock_step()
         if self.held:
             self.peaks[-1] = max(self.peaks[-1], tracemalloc.get_traced_memory()[1] - self.held)
         return [actions, ended]
-
-
-def rehearse(limits: Limits) -> None:
-    """Serve a program of our own, so that no candidate's process pays for what Python does at first use."""
-    code = marshal.dumps(compile(f"def f(*_): return globals()[{TICK!r}]() / 2", FILENAME, "exec"))
-    requests = [
-        ["load", code, True, False],
-        ["begin", None],
-        ["call", "f", [], {}],
-        ["reset", [None], None, "i"],
-        ["step", [0], bytes(4)],
-        ["report"],
-    ]
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        for _ in range(_REHEARSALS):
-            guest = Guest(Task({}, ("f",), (), limits, None))
-            guest.fd = theirs.fileno()
-            for request in requests:
-                codec.send(ours.fileno(), codec.encode([request]))
-                guest.answer()
-                failure, why = codec.decode(codec.receive(ours.fileno()))
-                assert failure is None, why
-            guest.reserve.close()
 
 
 def _checked_plan(plan: Any) -> bytes:

@@ -1,8 +1,9 @@
 """What the coordinator asks of a worker."""
 
 from dataclasses import dataclass
+from typing import Any, Protocol
 
-from funsearch.core import Split
+from funsearch.core import Evaluation, Split
 from funsearch.sandbox.kernel import Layers
 from funsearch.spec.kinds import ForeignTask
 from funsearch.spec.model import Inputs, Recipe, Spec
@@ -33,6 +34,14 @@ class Target:
             return chosen.but(first_seed=chosen.seeds.start + self.skip, episodes=episodes)
         return list(chosen[self.skip :][: self.count])
 
+    def draws(self, spec: Spec) -> str:
+        """Whose random draws a plain spec's evaluator gets. Inputs other than `train`'s have their own."""
+        if self.inputs is None:
+            return self.split if self.size is None else f"size {self.size}"
+        train = spec.splits.get("train", ())
+        is_train = not isinstance(train, Split) and repr(list(self.inputs)) == repr(list(train))
+        return "train" if is_train else "given inputs"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -42,6 +51,18 @@ class Job:
     strict: bool = False  # refuse results that would lose their type on the way back
     evaluator_seconds: float | None = None  # a tighter CPU limit for a plain spec's evaluator
     forked: bool = False  # give that evaluator a process of its own even if it keeps no state
+    fuel: bool = True  # count it, if the spec does
+
+
+class Runner(Protocol):
+    """Where jobs run: this machine's workers, a cluster, or a user's own. It is entered with `async with`."""
+
+    async def __aenter__(self) -> object: ...
+
+    async def __aexit__(self, *exception: Any) -> object: ...
+
+    async def run(self, job: Job) -> Evaluation:
+        """A program's failure is a status. Only a fault that should end the command raises."""
 
 
 @dataclass(frozen=True)

@@ -1,51 +1,66 @@
 """The trusted half of an evaluation: it holds the instances and computes the score."""
 
 import dataclasses
-import marshal
 import os
 import pickle
 import resource
 import signal
-import time
 from collections.abc import Callable
+from time import process_time
 from typing import Any
 
-from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Split, Status
+import cloudpickle
+
+from funsearch.core import CandidateFailure, Evaluation, FunsearchError, Obstacle, Split, Status
 from funsearch.sandbox import codec
+from funsearch.sandbox.clock import ClockReadings
 from funsearch.sandbox.jobs import Job, Target
 from funsearch.sandbox.kernel import Layers, die_with_parent
 from funsearch.sandbox.limits import KEPT_TEXT, MODULES, WALL_PER_CPU, Limits
-from funsearch.sandbox.namespace import seed_everything
 from funsearch.sandbox.process import DIED, ForkServer, GuestProcess
+from funsearch.sandbox.randomness import input_seed, seed_everything, separate_generators
 from funsearch.sandbox.scoring import read, score_episodes, summarize
 from funsearch.sandbox.server import Setup
+from funsearch.sandbox.stand_in import Caller, StandIn
 from funsearch.sandbox.stateless import is_constant, keeps_no_state
-from funsearch.sandbox.static import compile_candidate
+from funsearch.sandbox.static import Compiled, compile_candidate, imported_packages
+from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.loader import describe_error
 from funsearch.spec.model import Inputs, Spec
 from funsearch.util import reads
 
 _STUCK_SECONDS = 600  # an environment may have to be compiled or started before its first step
+_LOCK_STEP = 256  # episodes that run together
 
 
 def pack(evaluation: Evaluation) -> bytes:
-    return codec.encode(vars(evaluation), lenient=True)
+    return codec.encode(vars(evaluation), codec.Mode.PLAIN)
 
 
 def unpack(fields: dict[str, Any]) -> Evaluation:
-    return Evaluation(Status(fields.pop("status")), **fields)
+    status, obstacle = Status(fields.pop("status")), fields.pop("obstacle")
+    return Evaluation(status, obstacle=obstacle and Obstacle(obstacle), **fields)
 
 
 class Judge:
-    def __init__(self, spec: Spec, layers: Layers) -> None:
-        self.spec, self.limits = spec, Limits.of(spec)
-        self._stateless = not spec.is_policy and keeps_no_state(spec)
-        # Such an evaluator can come by an array only by naming NumPy.
-        numpy = not self._stateless or "numpy" in spec.text or not spec.imports <= MODULES
-        imports = frozenset(spec.run.imports)
-        self._server = ForkServer(
-            Setup(spec.path, spec.functions, spec.values, spec.prelude, imports, self.limits, layers, numpy)
-        )
+    def __init__(self, spec: Spec, layers: Layers, clocks: ClockReadings) -> None:
+        self.spec, self.limits, self._clocks = spec, Limits.of(spec), clocks
+        self._plays = isinstance(spec.kind, PolicyTask)
+        self._stateless = not (self._plays or spec.pickled) and keeps_no_state(spec)
+        self._compiles = "numba" in imported_packages(spec.prelude)  # so a program need not import it
+        # Numba is slow to load, and so waits for a program that needs it. The rest must be there to be read.
+        preloaded = {name for name in spec.run.imports if name != "numba" or not layers.landlock}
+        preloaded.update(["numba"] if self._compiles else [])
+        # A stateless evaluator can come by an array only by naming NumPy.
+        if not self._stateless or "numpy" in spec.text or not spec.imports <= MODULES:
+            preloaded.add("numpy")
+        form = spec.form
+        self._setup = Setup(
+            spec.path, form.functions, form.values, spec.prelude, spec.imports, self.limits, layers,
+            frozenset(preloaded),
+        )  # fmt: skip
+        # One for each isolation, since a search may go back and forth between the two.
+        self._servers = {False: ForkServer(self._setup)}
         self._batches: Any = None
         self._data_files: set[str] = set()
 
@@ -53,68 +68,83 @@ class Judge:
         started = _cpu_seconds()
         self._evaluator_seconds = min(self.limits.cpu_seconds, job.evaluator_seconds or 2**30)
         try:
-            code = marshal.dumps(compile_candidate(job.source, self.spec.imports))
+            fuel = job.fuel and bool(self.limits.fuel) and not self._compiles
+            program = compile_candidate(job.source, self.spec.imports, fuel=fuel)
         except CandidateFailure as failure:
             return Evaluation(failure.status, error=str(failure))
-        instances = job.target.instances(self.spec)
+        # Neither the memory of episodes in lock step nor their draws in compiled code can be told apart.
+        together = not (job.target.memory or self._compiles or "numba" in program.packages)
+        result = self._attempt(job, program, together)
+        if together and self._plays and result.obstacle is Obstacle.LOCK_STEP:
+            first, result = result, self._attempt(job, program, together=False)
+            started -= first.cpu_seconds
+        return dataclasses.replace(result, cpu_seconds=result.cpu_seconds + _cpu_seconds() - started)
+
+    def _attempt(self, job: Job, program: Compiled, together: bool) -> Evaluation:
+        """The result, with the CPU time of the candidate's processes alone."""
+        target, instances = job.target, job.target.instances(self.spec)
         constant = not isinstance(instances, Split) and all(map(is_constant, instances))
-        if not isinstance(instances, Split):
-            self._choose_server(instances if job.shared else None, not constant or b"numpy" in code)
-        guest = self._server.spawn(self._heartbeat)
-        guest.tell("load", code, not job.strict, job.target.memory)
-        try:
+        server = self._server(job, instances, program.packages | (set() if constant else {"numpy"}))
+        renews = bool(server.stateful & program.names) and not target.alone
+        load = (program.code, job.source, job.strict, target.memory, target.alone, renews)
+        guest = GuestProcess(server, self._heartbeat, load, renews)
+
+        def run() -> Evaluation:
             if isinstance(instances, Split):
-                result = self._guarded(guest, lambda: self._episodes(guest, job, instances))
-            elif self._stateless and constant and not job.forked:
-                result = self._guarded(guest, lambda: self._inputs(guest, job, instances))
-            else:
-                result = self._forked(
-                    lambda: self._guarded(guest, lambda: self._inputs(guest, job, instances))
+                return self._guarded(
+                    guest, lambda: self._episodes(guest, job, instances, together and not renews)
                 )
-        except CandidateFailure as failure:
-            result = Evaluation(failure.status, error=str(failure))
+            return self._guarded(guest, lambda: self._inputs(guest, job, instances))
+
+        try:
+            in_place = self._plays or (self._stateless and constant and not job.forked)
+            result = run() if in_place else self._forked(run)
         finally:
             signal.alarm(0)
             signal.setitimer(signal.ITIMER_PROF, 0)
-            ending, seconds = self._server.reap(guest)
+            ending, seconds = server.reap()
+            guest.close()
         if result.error == DIED:
-            death = self._server.explain_death(ending)
+            death = server.explain_death(ending)
             result = Evaluation(death.status, error=str(death))
-        seconds += _cpu_seconds() - started
         return dataclasses.replace(result, cpu_seconds=seconds)
 
-    def _choose_server(self, shared_inputs: Inputs | None, numpy: bool) -> None:
-        """A server that has NumPy keeps it, so that none is started again and again."""
+    def _server(self, job: Job, instances: Split | Inputs, needed: frozenset[str]) -> ForkServer:
+        """A server keeps what it has loaded, so that none is started again and again."""
         shared = None
-        if shared_inputs is not None:
+        if job.shared and not isinstance(instances, Split):
             try:
-                shared = pickle.dumps((self.spec.recipe, list(shared_inputs)))
+                shared = cloudpickle.dumps((self.spec.recipe, list(instances)))
             except (pickle.PicklingError, TypeError, AttributeError) as error:
                 raise FunsearchError(
                     f"{self.spec.path}: its inputs cannot be sent to the sandbox: {error}"
                 ) from None
-        setup = self._server.setup
-        numpy = numpy or setup.numpy or shared is not None
-        if (shared, numpy) != (setup.shared, setup.numpy):
-            self._server.close()
-            self._server = ForkServer(dataclasses.replace(setup, shared=shared, numpy=numpy))
+            needed |= {"numpy"}
+        # These need preparing. Whatever else a program imports is loaded inside its jail.
+        preloaded = self._setup.preloaded | (needed & {"numpy", "scipy", "numba"})
+        self._setup = dataclasses.replace(self._setup, preloaded=preloaded)
+        setup = dataclasses.replace(self._setup, shared=shared, hash_seed=job.target.hash_seed)
+        server = self._servers.get(job.shared)
+        if server is None or server.setup != setup:
+            if server:
+                server.close()
+            server = self._servers[job.shared] = ForkServer(setup)
+        return server
 
     def _heartbeat(self) -> None:
         """End this process if the spec's own code runs too long without turning to the candidate."""
         signal.alarm(int(min(max(self.limits.cpu_seconds * WALL_PER_CPU, _STUCK_SECONDS), 2**30)))
-        if not self.spec.is_policy:
+        if not self._plays:
             signal.setitimer(signal.ITIMER_PROF, self._evaluator_seconds)
 
     def _guarded(self, guest: GuestProcess, run: Callable[[], Evaluation]) -> Evaluation:
         """Run the spec's code. Whatever goes wrong in it with this candidate is the candidate's status."""
+        self._clocks.noticed = False
         try:
             self._heartbeat()
-            with reads.recording() as read:
-                result = run()
-            self._data_files.update(read)  # a loader with a cache reads only once
-            return _with_report(
-                dataclasses.replace(result, data_files=tuple(sorted(self._data_files))), guest
-            )
+            with reads.recording() as files:
+                result = _with_report(run(), guest)
+            self._data_files.update(files)  # a loader with a cache reads only once
         except FunsearchError:
             raise
         except (Exception, SystemExit) as error:
@@ -122,53 +152,47 @@ class Judge:
             if not isinstance(cause, CandidateFailure):
                 status = Status.MEMORY if isinstance(error, MemoryError) else Status.ERROR
                 cause = CandidateFailure(status, f"in the evaluator, {describe_error(error, self.spec.path)}")
-            return Evaluation(cause.status, error=str(cause)[:KEPT_TEXT], output=guest.output)
+            message, output = str(cause)[:KEPT_TEXT], (guest.report.output + guest.last_output)[:KEPT_TEXT]
+            result = Evaluation(cause.status, error=message, output=output, obstacle=cause.obstacle)
+        timed = self._clocks.noticed and not self._plays
+        return dataclasses.replace(result, timed=timed, data_files=tuple(sorted(self._data_files)))
 
-    def _episodes(self, guest: GuestProcess, job: Job, split: Split) -> Evaluation:
+    def _episodes(self, guest: GuestProcess, job: Job, split: Split, together: bool) -> Evaluation:
         from funsearch.envs.rollout import Batches, rollout
         from funsearch.envs.traces import Tracer
         from funsearch.sandbox.policies import PlanProgram, StepProgram
 
         self._batches = self._batches or Batches()
         target, plans = job.target, self.spec.evolve.plan
-        random = self._may_roll_dice(job.source)
-        # Episodes in lock step would share their dice, and their memory could not be told apart.
-        alone = not plans and (random or target.memory)
-        policy = (PlanProgram if plans else StepProgram)(guest, random)
+        policy = PlanProgram(guest) if plans else StepProgram(guest)
+        batch = _LOCK_STEP if plans or together else 1  # plans are made one by one in any case
         tracer = Tracer() if target.trace else None
         episodes = rollout(
-            split,
-            policy,
-            record=target.record,
-            batch=1 if alone else 256,
-            batches=self._batches,
-            tracer=tracer,
+            split, policy, record=target.record, batch=batch, batches=self._batches, tracer=tracer
         )
         return score_episodes(self.spec, episodes, detailed=_detailed(target), tracer=tracer)
 
-    def _may_roll_dice(self, source: str) -> bool:
-        return any(word in source or word in self.spec.prelude for word in ("random", "rvs", "NormalDist"))
-
     def _inputs(self, guest: GuestProcess, job: Job, inputs: Inputs) -> Evaluation:
-        stand_ins = {name: _stand_in(guest, name) for name in self.spec.functions}
-        readings, dice = [], self._may_roll_dice(job.source) or not self.spec.imports <= MODULES
-        # The top level runs with the first call, unless the evaluator reads its values or may time calls.
-        early = self.spec.values or "time" in self.spec.text or not self.spec.imports <= MODULES
-        begin: Callable[..., Any] = guest.ask if early else guest.tell
-        for position, value in enumerate(inputs, job.target.skip):
-            guest.allow(1)
+        spec, draws, readings = self.spec, job.target.draws(self.spec), []
+        caller = Caller(guest, spec.namespace, strict=job.strict)
+        if not self._stateless:
+            separate_generators(spec.namespace.values(), draws)
+        for position, value in enumerate(inputs):
+            guest.start_instances(1)
             self._heartbeat()
+            seed = input_seed(draws, job.target.skip + position)
             if job.shared:
-                result = guest.ask("evaluate", position - job.target.skip, position)
+                result, files = guest.ask("evaluate", draws, position, seed)
+                self._data_files.update(map(str, files))
             else:
-                seed_everything(position)
-                # Another seed than the evaluator's, or the candidate could foresee its draws.
-                sent = begin("begin", 2**31 + position if dice else None)
-                values = {name: sent[name] for name in self.spec.values}  # and no other name that it sends
-                result = self.spec.judge(stand_ins | values)(value)
+                seed_everything(seed)
+                sent = caller.begin(2**31 + seed)  # another seed, or it could foresee the evaluator's draws
+                defined = {name: sent[name] for name in spec.form.values}  # and no other name that it sends
+                defined |= {name: StandIn(caller, name) for name in spec.form.functions}
+                result = spec.judge(defined)(value)
             readings.append(read(result))
         details = tuple(dict(each.metrics) for each in readings) if _detailed(job.target) else ()
-        return summarize(readings, self.spec.run.reduce, details=details)
+        return summarize(readings, spec.run.reduce, details=details, calls=caller.calls)
 
     def _forked(self, run: Callable[[], Evaluation]) -> Evaluation:
         """A fresh process for the evaluator too: it may keep state, or hang or crash on a strange result."""
@@ -200,18 +224,8 @@ class Judge:
         )
 
 
-def _stand_in(guest: GuestProcess, name: str) -> Callable[..., Any]:
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            return guest.ask("call", name, list(arguments), keywords)
-        except codec.NotData as error:
-            guest.fail(Status.ERROR, f"an argument is not data: {error}")
-
-    return call
-
-
 def _cpu_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + time.process_time()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + process_time()
 
 
 def _detailed(target: Target) -> bool:
@@ -219,13 +233,10 @@ def _detailed(target: Target) -> bool:
 
 
 def _with_report(result: Evaluation, guest: GuestProcess) -> Evaluation:
-    """Add what only the candidate's process knows. It could lie about these, but not about its score."""
-    match guest.ask("report"):
-        case [int(fuel), str(output), list(peaks)] if 0 <= fuel < 2**63 and all(
-            type(n) is int for n in peaks
-        ):
-            details = result.details
-            if peaks and len(peaks) == len(details):
-                details = tuple({**each, "memory": peak} for each, peak in zip(details, peaks, strict=True))
-            return dataclasses.replace(result, fuel=fuel, output=output[:KEPT_TEXT], details=details)
-    guest.fail(Status.INVALID_OUTPUT, "the program's process sent a malformed report")
+    guest.collect_report()
+    report, details = guest.report, result.details
+    if report.peaks and len(report.peaks) == len(details):
+        details = tuple({**each, "memory": peak} for each, peak in zip(details, report.peaks, strict=True))
+    return dataclasses.replace(
+        result, fuel=report.fuel, output=report.output, details=details, reads_clock=report.reads_clock
+    )

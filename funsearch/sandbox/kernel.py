@@ -153,6 +153,7 @@ class Jail:
             refused = family in ("os", "socket", "subprocess", "shutil") and event not in (
                 "os.listdir",
                 "os.scandir",
+                "os.putenv",
             )
         if refused:
             raise PermissionError(errno.EPERM, f"{event} is not allowed in the sandbox")

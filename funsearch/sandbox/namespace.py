@@ -1,28 +1,28 @@
-"""What a candidate sees: fresh globals, fuel, guarded builtins, and a repeatable clock and dice."""
+"""What a running program sees: its globals and builtins, its fuel counter, and where it prints."""
 
 import builtins
-import copy
-import importlib
+import contextlib
+import dataclasses
 import io
 import itertools
 import operator
-import random
 import sys
-import time
-import types
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+import typing
+from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, NoReturn
 
 from funsearch.core import Status
-from funsearch.sandbox.limits import KEPT_TEXT, MAX_PRINTED, RECURSION, TICK
+from funsearch.sandbox.imports import Deny, Importer
+from funsearch.sandbox.limits import ANNOTATION, KEPT_TEXT, MAX_PRINTED, TICK
+from funsearch.sandbox.prelude import Prelude
 
-_REFUSED = ("open", "input", "eval", "exec", "compile", "breakpoint", "help")
+MODULE = "candidate"
 Abort = Callable[[Status, str], NoReturn]  # ends the process: a candidate can swallow any exception
 
 
-class Tank:
-    """One instance's fuel. `tick` runs wholly in C until the tank is empty."""
+class FuelCounter:
+    """One instance's fuel. `tick` runs wholly in C until what was granted is used up."""
 
     def __init__(self, allowance: Callable[[], int], abort: Abort) -> None:
         self._allowance, self._abort, self._granted = allowance, abort, 0
@@ -44,6 +44,8 @@ class Tank:
 class Output(io.TextIOBase):
     """Keeps the start of what a candidate prints."""
 
+    encoding = "utf-8"
+
     def __init__(self, abort: Abort) -> None:
         self.text, self._count, self._abort = "", 0, abort
 
@@ -56,102 +58,59 @@ class Output(io.TextIOBase):
         return len(text)
 
 
-def _refusal(name: str) -> Callable[..., NoReturn]:
+class Namespaces:
+    """Makes the globals of each instance, and frees them."""
+
+    def __init__(self, prelude: Prelude, importer: Importer) -> None:
+        self.prelude = prelude
+        self.reached: set[str] = set()  # what the program can reach of the prelude
+        self.in_place = False  # this process serves one instance, so the prelude itself will do
+        self._made: list[dict[str, Any]] = []
+        refused = {name: _refusal(name, importer.deny) for name in ("eval", "exec", "compile", "breakpoint")}
+        missing = {name: _missing(name) for name in ("open", "input", "help")}
+        self._builtins = (
+            vars(builtins) | refused | missing | {"__import__": importer, ANNOTATION: _annotation}
+        )
+
+    def fresh(self, counter: FuelCounter) -> dict[str, Any]:
+        if self.in_place:
+            namespace = self.prelude.namespace
+        else:
+            # A real module, since dataclasses and pickle look for a class's module by its name.
+            module = sys.modules[MODULE] = ModuleType(MODULE)
+            self._made.append(namespace := vars(module))
+            self.prelude.copy_into(namespace, self.reached)
+        # Last, because a function keeps the builtins that it was made with, and the spec's are trusted.
+        namespace.update({"__name__": MODULE, "__builtins__": self._builtins, TICK: counter.tick})
+        return namespace
+
+    def release(self) -> bool:
+        """Empty those made so far, which libraries' caches may still refer to. Returns whether any were."""
+        made, self._made = self._made, []
+        for namespace in made:
+            namespace.clear()
+        return bool(made)
+
+
+def _refusal(name: str, deny: Deny) -> Callable[..., NoReturn]:
+    return lambda *_, **__: deny(f"{name}() is not allowed in the sandbox")
+
+
+def _missing(name: str) -> Callable[..., NoReturn]:
+    """A program may catch this one, as it would where a file or a terminal is missing."""
+
     def refuse(*_: Any, **__: Any) -> NoReturn:
         raise PermissionError(f"{name}() is not allowed in the sandbox")
 
     return refuse
 
 
-def _stand_in(name: str, members: dict[str, Any]) -> types.ModuleType:
-    module = types.ModuleType(name)
-    vars(module).update(members)
-    return module
-
-
-def stand_ins(output: Output, tanks: Sequence[Tank]) -> dict[str, types.ModuleType]:
-    """What a candidate gets for `sys` and `time`."""
-    readings = itertools.count()
-
-    def nanoseconds() -> int:
-        """Advances with fuel and with each look at it, so that a program that watches the time repeats."""
-        return 1_000 * sum(tank.used for tank in tanks) + 1_000_000 * next(readings)
-
-    clocks: dict[str, Any] = {"sleep": _refusal("sleep")}
-    for name in ("time", "monotonic", "perf_counter", "process_time"):
-        clocks |= {name: lambda: nanoseconds() / 1e9, f"{name}_ns": nanoseconds}
-    harmless = ("maxsize", "float_info", "version_info", "getsizeof", "getrecursionlimit", "intern", "exit")
-    system = {name: getattr(sys, name) for name in harmless} | {"stdout": output, "stderr": output}
-    system["setrecursionlimit"] = lambda limit: sys.setrecursionlimit(min(max(limit, RECURSION), 10**6))
-    return {"sys": _stand_in("sys", system), "time": _stand_in("time", clocks)}
-
-
-class Globals:
-    """Copies of the spec's globals, one for each instance, so that no state passes between instances."""
-
-    def __init__(self, prelude: dict[str, Any], modules: dict[str, types.ModuleType]) -> None:
-        def import_(
-            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-        ) -> Any:
-            from_c = isinstance(
-                fromlist, list
-            )  # an extension's own import passes through the caller's builtins
-            return modules[name] if name in modules and not from_c else __import__(name, {}, {}, fromlist)
-
-        refused = {name: _refusal(name) for name in _REFUSED}
-        self._base = prelude | {"__builtins__": vars(builtins) | refused | {"__import__": import_}}
-        self._helpers: dict[str, types.FunctionType] = {}
-        self._containers: dict[str, Any] = {}
-        self._prelude, self._modules = prelude, modules
-
-    def prepare_for(self, code: types.CodeType) -> None:
-        """Find what this program can reach, and so must be copied."""
-        prelude, modules, reachable = self._prelude, self._modules, [code]
-        for each in reachable:  # grows as it goes
-            reachable += [constant for constant in each.co_consts if isinstance(constant, types.CodeType)]
-            for name in (prelude.keys() & each.co_names) - self._helpers.keys():
-                value = prelude[name]
-                if type(value) is types.FunctionType and value.__globals__ is prelude:
-                    self._helpers[name] = value
-                    reachable.append(value.__code__)
-                elif isinstance(value, list | dict | set | deque) or is_array(value):
-                    self._containers[name] = value
-                elif value is time:
-                    self._base[name] = modules["time"]
-                elif isinstance(value, types.BuiltinFunctionType) and value.__module__ == "time":
-                    self._base[name] = getattr(modules["time"], value.__name__, value)
-
-    def fresh(self, tank: Tank) -> dict[str, Any]:
-        namespace = self._base | {TICK: tank.tick} | (self._containers and copy.deepcopy(self._containers))
-        for name, helper in self._helpers.items():
-            rebound = types.FunctionType(
-                helper.__code__, namespace, None, helper.__defaults__, helper.__closure__
-            )
-            rebound.__kwdefaults__ = helper.__kwdefaults__
-            vars(rebound).update(vars(helper))
-            namespace[name] = rebound
-        return namespace
-
-
-def is_array(value: Any) -> bool:
-    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
-
-
-def seed_everything(seed: int) -> None:
-    random.seed(seed)
-    if dice := sys.modules.get("numpy.random"):
-        dice.seed(seed)
-
-
-def remove_entropy(numpy: bool = True) -> None:
-    """Generators made without a seed take one from `random`, which is seeded now and for each instance."""
-    if numpy:
-        importlib.import_module("numpy.random").bit_generator.randbits = random.getrandbits
-    seed_everything(0)
-    seed = random.Random.seed
-
-    def seeded(self: random.Random, a: Any = None, version: int = 2) -> None:
-        seed(self, random.getrandbits(64) if a is None else a, version)
-
-    random.Random.seed = seeded  # type: ignore[method-assign]
-    random.seed = types.MethodType(seeded, random.seed.__self__)  # type: ignore[attr-defined]
+def _annotation(value: Callable[[], Any], text: str) -> Any:
+    """An annotation's value, or its text if it has none."""
+    with contextlib.suppress(Exception):
+        return value()
+    # It may name something of its class, or a `ClassVar` that was not imported.
+    frame = sys._getframe(1)
+    with contextlib.suppress(Exception):
+        return eval(text, vars(typing) | vars(dataclasses) | frame.f_globals, frame.f_locals)
+    return text

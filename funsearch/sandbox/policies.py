@@ -1,6 +1,5 @@
 """A sandboxed program as a `Policy`. Its answers are checked here, on the trusted side."""
 
-import hashlib
 import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,19 +11,16 @@ from numpy.typing import NDArray
 
 from funsearch.core import FunsearchError, Status
 from funsearch.sandbox.process import GuestProcess
+from funsearch.sandbox.randomness import episode_seed
 
 
 class _Program:
-    def __init__(self, guest: GuestProcess, random: bool) -> None:
-        self.guest, self.random = guest, random
+    def __init__(self, guest: GuestProcess) -> None:
+        self.guest = guest
 
     @property
     def env_options(self) -> Mapping[str, Any]:
         return {}
-
-    def dice(self, seed: int) -> int | None:
-        """The seed of a program's own generators: fixed for the instance, but not the instance's seed."""
-        return int.from_bytes(hashlib.sha256(b"%d" % seed).digest()[:4]) if self.random else None
 
 
 class PlanProgram(_Program):
@@ -35,8 +31,8 @@ class PlanProgram(_Program):
             raise FunsearchError("plan=True works only with funsearch's mazes")
         plans = []
         for seed, walls, hero, goal, limit in zip(seeds, *env.maps(), strict=True):
-            self.guest.allow(1)
-            plan = self.guest.ask("plan", self.dice(seed), walls, hero.tolist(), goal.tolist(), int(limit))
+            self.guest.start_instances(1)
+            plan = self.guest.ask("plan", episode_seed(seed), walls, hero.tolist(), goal.tolist(), int(limit))
             if not isinstance(plan, bytes) or len(plan) > limit or plan.strip(b"\0\1\2\3\4"):
                 self.guest.fail(Status.INVALID_OUTPUT, "every action must be an integer from 0 to 4")
             plans.append(plan)
@@ -70,9 +66,9 @@ class StepProgram(_Program):
         else:
             raise FunsearchError(f"programs cannot act in {self.space}: actions must be numbers or arrays")
         self.actions = np.stack([idle] * len(seeds))
-        self.guest.allow(len(seeds))
+        self.guest.start_instances(len(seeds))
         self.layout = _layout(env.single_observation_space) if env.observation_names else None
-        self.guest.ask("reset", [self.dice(seed) for seed in seeds], env.observation_names, self.layout)
+        self.guest.ask("reset", len(seeds), episode_seed(seeds[0]), env.observation_names, self.layout)
 
     def act(self, observations: Any, active: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
         going = active.nonzero()[0]

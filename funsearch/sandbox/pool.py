@@ -1,154 +1,151 @@
-"""The coordinator's side of the sandbox: a pool of worker processes."""
+"""The coordinator's side of the sandbox: it chooses how a spec's programs are isolated, and has them run."""
 
-import asyncio
-import contextlib
-import os
-import pickle
-import signal
-import socket
-import subprocess
 from dataclasses import replace
 from typing import Any, Self
 
-from funsearch.core import Evaluation, FunsearchError, Status, UsageError
-from funsearch.sandbox import codec
-from funsearch.sandbox.foreign import SHARED_BECAUSE
-from funsearch.sandbox.jobs import Briefing, Job, Target
-from funsearch.sandbox.judge import unpack
+from funsearch.core import Evaluation, Obstacle
+from funsearch.sandbox.foreign import SHARED_BECAUSE, describe_task
+from funsearch.sandbox.jobs import Job, Runner, Target
 from funsearch.sandbox.kernel import Layers
-from funsearch.sandbox.limits import CHANGES_ARGUMENTS
-from funsearch.sandbox.process import REPEATABLE
+from funsearch.sandbox.workers import Workers
+from funsearch.sandbox.workers import default_workers as default_workers
+from funsearch.spec.kinds import ForeignTask, PlainTask
 from funsearch.spec.model import Spec
-from funsearch.util.child import command
-from funsearch.util.secrets import environment_without_secrets
 
-_TRIES = 3
-
-
-def default_workers() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _Worker:
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-
-    async def ask(self, briefing: Briefing, job: Job) -> Any:
-        if self._process is None:
-            await self._start()
-            if (refusal := await self._exchange(briefing)) is not None:
-                return refusal
-        return await self._exchange(job)
-
-    async def _start(self) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
-            self._process = subprocess.Popen(
-                command("funsearch.sandbox.worker", theirs.fileno(), os.getpid()),
-                env=environment_without_secrets() | REPEATABLE,
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the coordinator, which then ends the whole group
-            )
-
-    async def _exchange(self, request: object) -> Any:
-        self._writer.write(codec.encode(pickle.dumps(request)))
-        try:
-            (size,) = codec.HEADER.unpack(await self._reader.readexactly(codec.HEADER.size))
-            return codec.decode(await self._reader.readexactly(size))
-        except asyncio.IncompleteReadError:
-            raise ConnectionResetError from None
-
-    def stop(self) -> None:
-        if self._process is not None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
-            self._writer.close()
-            self._process = None
+# Calls dominate if there are many, and all the work for each is little more than crossing the boundary.
+_MANY_CALLS = 2_000
+_SECONDS_PER_CALL = 150e-6
 
 
 class Sandbox:
-    """Evaluates a spec's programs, `workers` at a time. Workers start when they are first needed."""
+    """Evaluates a spec's programs. Enter it with `async with`, and call `check_seed` first.
 
-    def __init__(self, spec: Spec, workers: int | None = None, *, layers: Layers | None = None) -> None:
+    Args:
+        spec: the task.
+        workers: how many programs run at a time on this machine; by default one for each core.
+        layers: the kernel's protections to use; by default all that it offers.
+        runner: runs the jobs in place of this machine's workers.
+
+    Attributes:
+        shared_because: why the evaluator can run only in the candidate's process, if that is so.
+        has_quick_mode: whether the spec chose to share that process although it need not. A `quick` result
+            is then the candidate's own word, and must be confirmed before it is reported.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        workers: int | None = None,
+        *,
+        layers: Layers | None = None,
+        runner: Runner | None = None,
+    ) -> None:
         self.spec = spec
         self.layers = layers or Layers.detect()
-        # Why the evaluator runs in the candidate's process, if it does.
-        self.shared_because: str | None = SHARED_BECAUSE if spec.task else None
+        self.shared_because = SHARED_BECAUSE if isinstance(spec.kind, ForeignTask) else None
         self.evaluator_seconds: float | None = None  # see `Job`
-        self._briefing = Briefing(spec.recipe, self.layers, spec.task)
-        self._lost = False  # a worker has died, perhaps of an evaluator that ran inside it
-        self._workers = [_Worker() for _ in range(workers or default_workers())]
-        self._idle = list(self._workers)  # the latest used goes first, so that no more start than are needed
-        self._turns = asyncio.Semaphore(len(self._workers))  # unlike a queue, it lets no job overtake
+        self._runner = runner or Workers(spec, workers, self.layers)
+        self._seed: Evaluation | None = None  # as it went across the boundary
+
+    @property
+    def has_quick_mode(self) -> bool:
+        return self.spec.run.isolation == "shared" and not self.shared_because
 
     async def __aenter__(self) -> Self:
+        await self._runner.__aenter__()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        for worker in self._workers:
-            worker.stop()
+    async def __aexit__(self, *exception: Any) -> None:
+        await self._runner.__aexit__(*exception)
 
-    async def evaluate(self, source: str, target: Target | str = "train") -> Evaluation:
+    async def run(self, job: Job) -> Evaluation:
+        return await self._runner.run(job)
+
+    async def evaluate(
+        self,
+        source: str,
+        target: Target | str = "train",
+        *,
+        quick: bool = False,
+        evaluator_seconds: float | None = None,
+    ) -> Evaluation:
+        """Score a program on a split or other instances. Its failure is a status.
+
+        `quick` lets a spec's `isolation="shared"` apply. `evaluator_seconds` tightens the evaluator's limit.
+        """
         target = Target(target) if isinstance(target, str) else target
-        if self.spec.task and target.inputs is not None:
-            raise UsageError(f"{self.spec.path.name} takes no inputs: its evaluator chooses them")
-        return await self.run(
-            Job(source, target, self.shared_because is not None, evaluator_seconds=self.evaluator_seconds)
-        )
+        if target.inputs is not None:
+            self.spec.kind.check_takes_inputs(self.spec.path.name)
+        shared = bool(self.shared_because) or (quick and self.has_quick_mode)
+        inspected = self._seed is not None and self._seed.obstacle is Obstacle.INSPECTED
+        seconds = evaluator_seconds or self.evaluator_seconds
+        result = await self.run(Job(source, target, shared, evaluator_seconds=seconds, fuel=not inspected))
+        if result.obstacle is Obstacle.INSPECTED:  # this program's, though not the seed's
+            advice = (
+                '. That needs @funsearch.run(isolation="shared", fuel=False), and a seed that it inspects'
+            )
+            return replace(result, error=result.error + advice)
+        return result
 
     async def check_seed(self, target: Target | None = None) -> Evaluation:
         """Evaluate the seed, and learn from it whether a plain spec's calls can cross a process boundary."""
-        target = target or Target()
-        apart = await self.run(Job(self.spec.seed, target, strict=not self.spec.is_policy))
-        reason = apart.error
-        needs_sharing = " is not data: " in reason or reason.startswith(CHANGES_ARGUMENTS)
-        if self.spec.is_policy or self.spec.task or not needs_sharing:
+        target, source = target or Target(), self.spec.seed
+        if not isinstance(self.spec.kind, PlainTask):
+            return await self.run(Job(source, target))
+        apart = self._seed = await self.run(Job(source, target, strict=True))
+        if apart.timed and self.spec.run.isolation == "shared":
+            self.shared_because = "the evaluator reads a clock, so no other process could confirm its scores"
+        elif apart.obstacle:
+            self.shared_because = apart.error
+        else:
             return apart
-        shared = await self.run(Job(self.spec.seed, target, shared=True))
-        if reason == CHANGES_ARGUMENTS:
-            apart = await self.run(Job(self.spec.seed, target))
+        shared = await self.evaluate(source, target)
+        if apart.obstacle is Obstacle.CHANGES_ARGUMENTS and self.shared_because == apart.error:
+            apart = await self.run(Job(source, target))
             if apart.ok and apart.scores == shared.scores:  # they were only its scratch space
+                self.shared_because, self._seed = None, apart
                 return apart
-        self.shared_because = reason
         return shared
 
-    async def run(self, job: Job) -> Evaluation:
-        await self._turns.acquire()
-        worker = self._idle.pop()
-        try:
-            answer = await self._ask(worker, job)
-            if isinstance(answer, str):
-                raise FunsearchError(answer)
-            if isinstance(answer, list):
-                raise RuntimeError(f"a sandbox worker failed:\n{answer[0]}")
-            return (
-                unpack(answer)
-                if answer
-                else Evaluation(Status.ERROR, error="the environment crashed or hung")
-            )
-        except BaseException:
-            worker.stop()  # it may be in the middle of a job
-            raise
-        finally:
-            self._idle.append(worker)
-            self._turns.release()
+    def notices(self) -> list[str]:
+        """What the user should know of how scores are made, once the seed has been checked."""
+        if isinstance(self.spec.kind, ForeignTask):
+            return [describe_task(self.spec.kind, self.layers)]
+        return [text for text in (self.layers.warning(), self._on_sharing(), self._on_timing()) if text]
 
-    async def _ask(self, worker: _Worker, job: Job) -> Any:
-        """A lost worker costs a retry. Only a job that loses one every time is blamed."""
-        for _ in range(_TRIES):
-            try:
-                return await worker.ask(self._briefing, replace(job, forked=True) if self._lost else job)
-            except codec.NotData as error:
-                raise FunsearchError(f"the spec and its inputs are too large to send: {error}") from None
-            except ConnectionError:
-                self._lost = True
-                worker.stop()
-        if job.source != self.spec.seed and await self._ask(
-            worker, Job(self.spec.seed, Target(count=1), job.shared)
-        ):
+    def _on_sharing(self) -> str | None:
+        seed = self._seed
+        if self.shared_because:
+            return (
+                "The evaluator and the candidate share one sandboxed process, so a hostile candidate could"
+                f" influence its own score. The reason: {self.shared_because}."
+            )
+        if self.has_quick_mode:
+            return (
+                'With isolation="shared" the evaluator and the candidate share one sandboxed process, where a'
+                " hostile candidate could influence its own score. A run's best program and every stored"
+                " test result are scored again across the boundary; a file's test is not."
+            )
+        if seed and seed.calls >= _MANY_CALLS and seed.cpu_seconds / seed.calls < _SECONDS_PER_CALL:
+            return (
+                f"Most of an evaluation's time goes into its {seed.calls:,} calls to another process."
+                ' @funsearch.run(isolation="shared"), or --option isolation=shared, saves that.'
+            )
+        return None
+
+    def _on_timing(self) -> str | None:
+        if not (self._seed and self._seed.timed):
             return None
-        raise FunsearchError(f"{self.spec.path}: sandbox workers keep dying, even on the seed program")
+        if not self.shared_because:
+            return (
+                "Warning: the evaluator reads a clock, but cannot time the real function, which runs in"
+                " another process: a wall clock also counts each call's crossing and the counting of fuel,"
+                " and a CPU clock misses the function. To measure speed, give @funsearch.run"
+                ' isolation="shared", fuel=False.'
+            )
+        if self.spec.run.fuel is not False and self._seed.obstacle is not Obstacle.INSPECTED:
+            return (
+                "Warning: the evaluator reads a clock, and counting fuel slows every loop and call that it"
+                " may time. To measure speed, give @funsearch.run fuel=False."
+            )
+        return None

@@ -1,8 +1,8 @@
 """The fork server: a process with no environment, secrets or instances, forked once for each candidate."""
 
-import ctypes
+import contextlib
 import gc
-import importlib
+import importlib.util
 import os
 import pickle
 import resource
@@ -12,24 +12,27 @@ import socket
 import struct
 import sys
 import sysconfig
-import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from funsearch.sandbox import codec
-from funsearch.sandbox.guest import Guest, Task, rehearse
+from funsearch.sandbox import codec, one_core
+from funsearch.sandbox.clock import Clock
+from funsearch.sandbox.guest import Guest, SharedEvaluator, Task
 from funsearch.sandbox.kernel import Jail, Layers, die_with_parent
-from funsearch.sandbox.limits import MODULES, Limits, is_withheld
-from funsearch.sandbox.namespace import remove_entropy
+from funsearch.sandbox.limits import MODULES, PARTS, Limits, is_withheld
+from funsearch.sandbox.namespace import MODULE
+from funsearch.sandbox.prelude import Prelude
+from funsearch.sandbox.randomness import remove_entropy, separate_generators
 
 NOT_CONFINED = 111  # a candidate's process exits with this before it runs anything
-NEWS = struct.Struct("qd")  # a new child's id; later its wait status, and the CPU seconds of all so far
-_FD = struct.Struct("i")
+NEWS = struct.Struct("qd")  # a new child's id and STARTED; or its wait status, and all children's CPU seconds
+STARTED = -1.0
 _USUAL = ("collections", "dataclasses", "functools", "heapq", "itertools", "math", "typing")
 _REST_OF_NUMPY = ("numpy.ma", "numpy.fft", "numpy.polynomial", "numpy.lib.stride_tricks")
+_INDIRECT = ("_strptime", "urllib.parse")
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,12 @@ class Setup:
     functions: tuple[str, ...]
     values: tuple[str, ...]
     prelude: str
-    imports: frozenset[str]
+    imports: frozenset[str]  # that a program may use beyond the usual ones
     limits: Limits
     layers: Layers
-    numpy: bool  # whether to load it: each fork then costs a fifth more
-    shared: bytes | None = None  # pickled text, options and inputs, if the evaluator runs here too
+    preloaded: frozenset[str]  # loaded once for all programs; each makes every fork dearer
+    shared: bytes | None = None  # the pickled recipe and inputs, if the evaluator runs here too
+    hash_seed: int = 0
 
 
 def main(fd: int) -> NoReturn:
@@ -54,7 +58,7 @@ def main(fd: int) -> NoReturn:
             codec.send(fd, codec.encode(f"{type(error).__name__}: {error}"))
             codec.receive(fd)
             raise
-        codec.send(fd, codec.encode(None))
+        codec.send(fd, codec.encode(task.prelude.stateful))
         _serve(control, task, jail)
     finally:
         os.killpg(0, signal.SIGKILL)  # the worker is gone: take along all that it or its evaluator started
@@ -62,16 +66,20 @@ def main(fd: int) -> NoReturn:
 
 
 def _serve(control: socket.socket, task: Task, jail: Jail) -> None:
+    """Each request ends the last child. One that encloses a socket also starts a child to serve it."""
     # After a fork both sides pay for each page that they touch, so little is left until then.
-    server, channel, guest, fork = os.getpid(), control.fileno(), Guest(task), _cheapest_fork()
+    server, channel, guest, child, ending = os.getpid(), control.fileno(), Guest(task), 0, 0
     gc.freeze()  # or a child's first collection would copy every page
-    earlier = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    room = socket.CMSG_LEN(_FD.size)
-    while enclosed := control.recvmsg(1, room)[1]:
-        (fd,) = _FD.unpack(enclosed[0][2])
-        if (child := fork()) < 0:
-            raise OSError("fork failed")
-        if child == 0:
+    earlier = _seconds_of_children()
+    while (request := socket.recv_fds(control, 1, 1))[0]:
+        if child:
+            os.kill(child, signal.SIGKILL)
+            child, ending = 0, os.waitpid(child, 0)[1]
+        if not request[1]:
+            os.write(channel, NEWS.pack(ending, _seconds_of_children() - earlier))
+            continue
+        (fd,) = request[1]
+        if (child := os.fork()) == 0:
             status = NOT_CONFINED
             try:
                 os.close(channel)
@@ -82,36 +90,26 @@ def _serve(control: socket.socket, task: Task, jail: Jail) -> None:
             finally:
                 os._exit(status)
         os.close(fd)
-        os.write(channel, NEWS.pack(child, 0))
-        os.read(channel, 1)  # the worker is done with it
-        os.kill(child, signal.SIGKILL)
-        ending, usage = os.waitpid(child, 0)[1], resource.getrusage(resource.RUSAGE_CHILDREN)
-        os.write(channel, NEWS.pack(ending, usage[0] + usage[1] - earlier))
+        os.write(channel, NEWS.pack(child, STARTED))
 
 
-def _cheapest_fork() -> Callable[[], int]:
-    """`os.fork` renews locks and reseeds `random`, which takes a third of its time and matters to threads."""
-    if sys.platform == "linux" and sys.version_info < (3, 14) and threading.active_count() == 1:
-        return ctypes.PyDLL(None).fork  # type: ignore[no-any-return,unused-ignore]
-    return os.fork
+def _seconds_of_children() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def _prepare(setup: Setup) -> tuple[Task, Jail]:
-    # Where no file may be opened, every module must be loaded beforehand; elsewhere fewer keep forks cheap.
-    for name in _USUAL if setup.layers.landlock else (*MODULES, *_REST_OF_NUMPY):
-        importlib.import_module(name)
-    rehearse(setup.limits)
-    module = sys.modules["candidate"] = types.ModuleType("candidate")
-    judge = None
-    remove_entropy(setup.numpy or not setup.layers.landlock)
+    clock = Clock()
+    clock.install()
+    _preload(setup)
+    module = sys.modules[MODULE] = types.ModuleType(MODULE)
+    evaluator, folders = None, list[Path]()
     if setup.shared is None:
         module.__file__ = str(setup.path)
         exec(compile(setup.prelude, "<spec>", "exec", dont_inherit=True), vars(module))
-        prelude = vars(module)
+        namespace = vars(module)
     else:
-        prelude, judge = _load_evaluator(setup.path, setup.shared)
-    for name in sorted(setup.imports):
-        importlib.import_module(name)
+        namespace, evaluator, folders = _load_evaluator(setup.shared)
+    one_core.adapt_loaded()
     if "numpy" in sys.modules:  # the jail may hide our own files
         importlib.import_module("funsearch.sandbox.arrays")
     threads = {name: value for name, value in os.environ.items() if name.endswith("_NUM_THREADS")}
@@ -119,22 +117,43 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
     for name, value in threads.items():  # for libraries that a candidate loads: it can start no thread
         os.putenv(name, value)
     sys.dont_write_bytecode = True
-    readable = [*_libraries(setup.imports), *(_neighbours(setup.path) if judge else ())]
-    return Task(prelude, setup.functions, setup.values, setup.limits, judge), Jail(
-        setup.layers, readable, setup.limits.memory_mb
+    # An evaluator may read the data beside its spec.
+    beside = [str(path) for folder in folders for path in folder.iterdir() if not is_withheld(path.name)]
+    task = Task(
+        Prelude(namespace), setup.functions, setup.values, setup.imports, setup.limits, clock, evaluator
     )
+    return task, Jail(setup.layers, [*_libraries(setup.imports), *beside], setup.limits.memory_mb)
 
 
-def _load_evaluator(path: Path, shared: bytes) -> tuple[dict[str, Any], Any]:
+def _preload(setup: Setup) -> None:
+    for name in _USUAL:
+        importlib.import_module(name)
+    if not setup.layers.landlock:  # then no file may be opened, so every module must be loaded beforehand
+        for name in (*MODULES, *PARTS, *_REST_OF_NUMPY, *_INDIRECT):
+            with contextlib.suppress(ImportError):  # Python can be built without some
+                importlib.import_module(name)
+    remove_entropy(bool(setup.preloaded - sys.stdlib_module_names) or not setup.layers.landlock)
+    for name in sorted(setup.preloaded):
+        one_core.load(name)
+
+
+def _load_evaluator(shared: bytes) -> tuple[dict[str, Any], SharedEvaluator, list[Path]]:
     from funsearch.spec.loader import load_recipe
+    from funsearch.util import reads
 
     recipe, inputs = pickle.loads(shared)
     spec = load_recipe(recipe)
+    splits_begun = set()
 
-    def judge(defined: dict[str, Any]) -> Callable[[int], Any]:
-        return lambda position: spec.judge(defined)(inputs[position])
+    def evaluate(defined: dict[str, Any], split: str, position: int) -> tuple[Any, list[str]]:
+        if split not in splits_begun:
+            splits_begun.add(split)
+            separate_generators(spec.namespace.values(), split)
+        with reads.recording() as read:
+            return spec.judge(defined)(inputs[position]), list(read)
 
-    return spec.namespace, judge
+    with reads.recording():  # its first use needs what the jail hides
+        return spec.namespace, evaluate, recipe.folders
 
 
 def _libraries(imports: frozenset[str]) -> Iterator[str]:
@@ -144,8 +163,3 @@ def _libraries(imports: frozenset[str]) -> Iterator[str]:
     yield from ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache")
     for name in ("numpy", *imports):
         yield from getattr(sys.modules.get(name), "__path__", ())
-
-
-def _neighbours(spec: Path) -> Iterator[str]:
-    """An evaluator may read the data beside its spec."""
-    return (str(path) for path in spec.parent.glob("*") if not is_withheld(path.name))

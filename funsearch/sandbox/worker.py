@@ -11,10 +11,11 @@ from typing import Any
 
 from funsearch.core import Evaluation, FunsearchError
 from funsearch.sandbox import codec
+from funsearch.sandbox.clock import ClockReadings
 from funsearch.sandbox.jobs import Briefing, Job
 from funsearch.sandbox.judge import Judge, pack
 from funsearch.sandbox.kernel import die_with_parent
-from funsearch.sandbox.namespace import remove_entropy
+from funsearch.sandbox.randomness import remove_entropy
 from funsearch.spec.loader import load_recipe
 
 
@@ -24,7 +25,8 @@ def _judge(briefing: Briefing) -> Callable[[Job], Evaluation]:
 
         return TaskJudge(briefing.task, briefing.recipe.text, briefing.layers).evaluate
     remove_entropy()  # before the spec runs: every worker must draw the same top-level data
-    return Judge(load_recipe(briefing.recipe), briefing.layers).evaluate
+    clocks = ClockReadings()  # likewise, since it may import a clock by name
+    return Judge(load_recipe(briefing.recipe), briefing.layers, clocks).evaluate
 
 
 def main(fd: int, parent: int) -> None:

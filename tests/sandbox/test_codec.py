@@ -68,7 +68,7 @@ def test_what_is_not_data_is_refused():
     loop.append(loop)
     for value in (object(), np.array([None]), (n for n in ()), loop, bytes(codec.MAX_MESSAGE_BYTES + 1)):
         with pytest.raises(codec.NotData):
-            codec.encode(value, lenient=True)
+            codec.encode(value, codec.Mode.PLAIN)
     forged = codec.encode(np.zeros(1))[codec.HEADER.size :].replace(b"<f8", b"|O8")
     for body in (pickle.dumps(print), forged, b"\x91" * 5000):
         with pytest.raises(codec.NotData):
@@ -77,6 +77,6 @@ def test_what_is_not_data_is_refused():
 
 def test_only_a_lenient_sender_gives_up_subclasses():
     value = [collections.namedtuple("P", "x")(1), enum.IntEnum("E", "a").a, collections.Counter("aa")]
-    assert repr(across(value, lenient=True)) == "[(1,), 1, {'a': 2}]"
+    assert repr(across(value, mode=codec.Mode.PLAIN)) == "[(1,), 1, {'a': 2}]"
     with pytest.raises(codec.NotData):
         codec.encode(value)

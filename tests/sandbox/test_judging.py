@@ -147,33 +147,29 @@ def test_what_cannot_cross_as_data_runs_in_one_sandboxed_process(tmp_path, call,
     assert "not data" in shared or "changes its arguments" in shared
 
 
-def test_dice_clock_hashes_and_fuel_repeat(tmp_path):
+def test_draws_hashes_and_fuel_repeat(tmp_path):
     source = """
     import logging, random, sys, time, traceback
     import numpy as np
     def guess(n):
         sys.setrecursionlimit(5000)
-        started, turns = time.time(), 0
-        while time.time() - started < 1:
-            turns += 1
-        dice = random.random() + random.Random().random()
-        dice += np.random.rand() + np.random.default_rng().random()
-        return dice + turns + hash("text") % 1000
+        drawn = random.random() + random.Random().random()
+        drawn += np.random.rand() + np.random.default_rng().random()
+        return drawn + sum(turn for turn in range(1000)) + hash("text") % 1000
     """
     first, second = (judge(tmp_path, GUESS, [source], [1, 1])[0][1] for _ in range(2))
     assert (first.scores, first.fuel) == (second.scores, second.fuel)
-    assert first.scores[0] != first.scores[1] and 990 <= first.fuel <= 1002
+    assert first.scores[0] != first.scores[1] and first.fuel == 1001 and not first.reads_clock
 
 
-def test_a_specs_own_data_clock_and_helpers_repeat_and_keep_no_state(tmp_path):
+def test_a_specs_own_data_and_helpers_repeat_and_keep_no_state(tmp_path):
     text = """\
-    import time
     import numpy as np
     DATA, LOG = np.random.rand() + np.random.default_rng().random(), []
 
     def note():
-        LOG.append(time.time())
-        return len(LOG) + LOG[0]
+        LOG.append(0)
+        return len(LOG)
 
     @funsearch.run
     def evaluate(n):
@@ -185,7 +181,7 @@ def test_a_specs_own_data_clock_and_helpers_repeat_and_keep_no_state(tmp_path):
         return note() + DATA
     """
     ((first,), shared), ((second,), _) = (judge(tmp_path, text, [], [1, 2]) for _ in range(2))
-    assert first.scores == second.scores == pytest.approx((1, 1), abs=0.01)
+    assert first.scores == second.scores == pytest.approx((1, 1))
     assert first.metrics == second.metrics and shared is None
 
 

@@ -26,7 +26,7 @@ from funsearch.sandbox.foreign import confinement, runner
 from funsearch.sandbox.foreign.scratch import Scratch, installed, supply_packages
 from funsearch.sandbox.foreign.watch import ENDED, Watch
 from funsearch.sandbox.kernel import Layers, die_with_parent
-from funsearch.sandbox.namespace import remove_entropy, seed_everything
+from funsearch.sandbox.randomness import remove_entropy, seed_everything
 from funsearch.spec.model import ForeignTask
 
 _CONFINED = b'\n{"confined": true}\n'
