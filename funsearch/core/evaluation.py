@@ -132,6 +132,8 @@ class Evaluation:
     obstacle: Obstacle | None = None
     data_files: tuple[str, ...] = ()  # the paths of those that the evaluator or the environment read
     trace: str = ""  # what a policy did, in words for a model; on request
+    notices: tuple[str, ...] = ()  # for the user, from the seed's check
+    left_caches: bool = False  # another tool's evaluator built some, which later evaluations start from
 
     @property
     def ok(self) -> bool:

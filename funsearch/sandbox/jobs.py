@@ -52,6 +52,8 @@ class Job:
     evaluator_seconds: float | None = None  # a tighter CPU limit for a plain spec's evaluator
     forked: bool = False  # give that evaluator a process of its own even if it keeps no state
     fuel: bool = True  # count it, if the spec does
+    checks_seed: bool = False  # watch what the confinement of another tool's task refuses
+    needs_caches: bool = True  # a new worker must first run such a task's seed, for the caches that it leaves
 
 
 class Runner(Protocol):

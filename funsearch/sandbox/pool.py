@@ -59,7 +59,8 @@ class Sandbox:
         await self._runner.__aexit__(*exception)
 
     async def run(self, job: Job) -> Evaluation:
-        return await self._runner.run(job)
+        needs_caches = self._seed is None or self._seed.left_caches
+        return await self._runner.run(replace(job, needs_caches=needs_caches))
 
     async def evaluate(
         self,
@@ -90,6 +91,9 @@ class Sandbox:
     async def check_seed(self, target: Target | None = None) -> Evaluation:
         """Evaluate the seed, and learn from it whether a plain spec's calls can cross a process boundary."""
         target, source = target or Target(), self.spec.seed
+        if isinstance(self.spec.kind, ForeignTask):
+            self._seed = await self.run(Job(source, target, checks_seed=True))
+            return self._seed
         if not isinstance(self.spec.kind, PlainTask):
             return await self.run(Job(source, target))
         apart = self._seed = await self.run(Job(source, target, strict=True))
@@ -110,7 +114,7 @@ class Sandbox:
     def notices(self) -> list[str]:
         """What the user should know of how scores are made, once the seed has been checked."""
         if isinstance(self.spec.kind, ForeignTask):
-            return [describe_task(self.spec.kind, self.layers)]
+            return [describe_task(self.spec.kind, self.layers), *(self._seed.notices if self._seed else ())]
         return [text for text in (self.layers.warning(), self._on_sharing(), self._on_timing()) if text]
 
     def _on_sharing(self) -> str | None:
