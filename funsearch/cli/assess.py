@@ -19,12 +19,12 @@ from funsearch.cli.common import (
     Workers,
     console,
     notify,
-    pairs,
     print_json,
     print_table,
     say,
 )
 from funsearch.cli.scores import print_splits
+from funsearch.cli.spec_options import Ood, spec_options
 from funsearch.core import FunsearchError
 from funsearch.util.files import check_output
 from funsearch.util.text import visible
@@ -46,6 +46,7 @@ def test(
     memory: Annotated[bool, Option("--memory", help="Measure how working memory grows with size.")] = False,
     check: Annotated[bool, Option("--check", help="Exit with 1 if a split or size gave no score.")] = False,
     option: Options = None,
+    ood: Ood = None,
     evaluator: Annotated[
         Path | None, Option(metavar="FILE", help="An OpenEvolve evaluator; SPEC is then its initial program.")
     ] = None,
@@ -68,7 +69,7 @@ def test(
         top=top,
         run=run,
         memory=memory,
-        options=pairs(option),
+        options=spec_options(option, ood),
         workers=workers,
         evaluator=evaluator,
         ray=ray,
@@ -132,6 +133,7 @@ def watch(
     ] = None,
     fps: Annotated[float, Option(min=0.1, help="Frames a second.")] = 15,
     option: Options = None,
+    ood: Ood = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
@@ -144,7 +146,14 @@ def watch(
     if output:
         check_output(output, db)
     replay = watch(
-        spec, policy, db=db, split=split, size=size, instance=instance, options=pairs(option), notify=notify
+        spec,
+        policy,
+        db=db,
+        split=split,
+        size=size,
+        instance=instance,
+        options=spec_options(option, ood),
+        notify=notify,
     )
     steps = len(replay.actions)
     if output:

@@ -12,7 +12,7 @@ import sys
 import traceback
 import types
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +36,16 @@ _SYSTEM_PROMPT = re.compile(
 )
 
 
-def build_spec(path: Path, text: str, options: Mapping[str, str], given: Mapping[str, Any] = {}) -> Spec:
-    """Run a spec's text, with the names in `given` defined. A fault in it is a `FunsearchError`."""
+def build_spec(
+    path: Path, text: str, options: Mapping[str, str], given: Mapping[str, Any] = {}, used: Iterable[str] = ()
+) -> Spec:
+    """Run a spec's text, with the names in `given` defined. A fault in it is a `FunsearchError`.
+
+    `used` names the options that went into writing the text, which it therefore need not ask for.
+    """
     statements = _outline(text, path)
     evaluator, program = _evaluator(statements, path), _program(text, statements, path)
-    declared = Declarations(options)
+    declared = Declarations(options, list(used))
     with reads.recording(str(path)) as read:
         namespace = _execute(text, path, declared, given)
     forked = forks.read_options(path, declared)

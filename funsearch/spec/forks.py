@@ -11,7 +11,7 @@ from funsearch.core import UsageError, unknown
 from funsearch.spec.decorators import Declarations, RunOptions
 
 _LIMITS = ("cpu_seconds", "fuel", "memory_mb")
-_OPTIONS = (*_LIMITS, "imports", "isolation", "reduce", "prompt", "path")
+COMMON_OPTIONS = (*_LIMITS, "imports", "isolation", "reduce", "prompt", "path")
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,11 @@ def import_paths(spec: Path, given: Mapping[str, str]) -> list[str]:
 def read_options(spec: Path, declared: Declarations) -> ForkOptions:
     """A name that the spec itself asks for is the spec's."""
     given = {name: value for name, value in declared.given.items() if name not in declared.asked}
-    for name in given.keys() - _OPTIONS:
+    if "ood" in given:
+        raise UsageError(f"--ood is for a Gymnasium id, and {spec.name} defines its own splits")
+    for name in given.keys() - COMMON_OPTIONS:
         raise UsageError(
-            unknown(f"option of {spec.name}:", name, dict.fromkeys([*declared.asked, *_OPTIONS]))
+            unknown(f"option of {spec.name}:", name, dict.fromkeys([*declared.asked, *COMMON_OPTIONS]))
         )
     for folder in filter(None, given.get("path", "").split(os.pathsep)):
         if not _beside(spec, folder).is_dir():

@@ -1,4 +1,4 @@
-"""Finding and loading what SPEC names: a spec file, another tool's task, or a function in Python."""
+"""Finding and loading what SPEC names: a spec file, a Gymnasium id, another tool's task, or a function."""
 
 import contextlib
 import dataclasses
@@ -11,14 +11,15 @@ from typing import Any
 
 from funsearch.code.source import read_source
 from funsearch.core import UsageError, unknown
-from funsearch.spec import foreign, from_python
+from funsearch.spec import foreign, forks, from_python
 from funsearch.spec.building import build_spec
 from funsearch.spec.building import describe_error as describe_error
 from funsearch.spec.building import digest_of as digest_of
-from funsearch.spec.model import Inputs, Recipe, Spec, is_fileless
+from funsearch.spec.gym_ids import names as gym_ids
+from funsearch.spec.model import Inputs, Recipe, Spec, is_from_python
 
 SpecName = str | Path | Callable[..., Any]
-"""A spec's file, name or folder; or, with a callable evaluator, a function or its source."""
+"""A spec's file, name or folder, or a Gymnasium id; with a callable evaluator, a function or its source."""
 Evaluator = str | Path | Callable[..., Any] | None
 """Another tool's evaluator file; or a callable that is handed the candidate function."""
 
@@ -29,12 +30,14 @@ def bundled() -> dict[str, Path]:
 
 
 def find_spec(name: str | Path) -> Path:
-    """The file or task folder that SPEC names: a path, or else a bundled spec."""
+    """The file or task folder that SPEC names: a path, a bundled spec, or a Gymnasium id's stand-in."""
     path, known = Path(name), bundled()
     if path.is_file() or (path.is_dir() and foreign.initial_program(path)):
         return path.resolve()
     if path.stem in known and path.parent in (Path(), Path("specs")):
         return known[path.stem]
+    if gym_ids.is_id(name) or gym_ids.id_of(name):
+        return gym_ids.path_of(gym_ids.id_of(name) or str(name))
     if path.is_dir():
         raise UsageError(
             f"{path} is a folder, but not a task's: that holds initial.py and evaluate.py (ShinkaEvolve),"
@@ -42,7 +45,10 @@ def find_spec(name: str | Path) -> Path:
         )
     if path.suffix or len(path.parts) > 1:
         raise UsageError(f"there is no spec file {path}. Bundled specs: {', '.join(known)}")
-    raise UsageError(unknown("spec", str(name), known))
+    from funsearch.spec.gym_ids.registry import similar_ids
+
+    hint = "".join(f". Or did you mean the Gymnasium id {id}?" for id in similar_ids(str(name))[:1])
+    raise UsageError(unknown("spec", str(name), known) + hint)
 
 
 def spec_path(name: SpecName, evaluator: Evaluator = None) -> Path:
@@ -63,8 +69,8 @@ def load_spec(
     """Load a spec, which runs its top level.
 
     Args:
-        name: a spec file, a bundled spec, or another tool's task folder or seed program. With a callable
-            `evaluator`: a function, its source text, or a file of that.
+        name: a spec file, a bundled spec, a Gymnasium id, or another tool's task folder or seed program.
+            With a callable `evaluator`: a function, its source text, or a file of that.
         inputs: these become a plain spec's `train` split.
         options: the values of `--option`.
         text: stands in for the file's own.
@@ -81,7 +87,7 @@ def load_spec(
         raise UsageError(f"a spec is a name, a path, a function or source text, not {name!r}")
     if not isinstance(evaluator, str | PathLike | None):
         raise UsageError(f"an evaluator is a callable or a file's path, not {evaluator!r}")
-    if is_fileless(name):
+    if is_from_python(name):
         raise UsageError(
             f"`{Path(name).stem}` was evolved from Python, and its evaluator is not stored:"
             " give the function and `evaluator=` again, through funsearch.api"
@@ -105,6 +111,10 @@ def _load_file(
     evaluator: str | Path | None,
 ) -> Spec:
     path = find_spec(name) if text is None else Path(name)
+    if id := gym_ids.id_of(path):
+        if evaluator is not None or "evaluator" in options:
+            raise UsageError(f"{id} is scored by its return, so it takes no --evaluator")
+        return _with_inputs(_from_id(id, options, text), inputs)
     if not path.is_dir():
         text = read_source(path) if text is None else text
         is_spec = re.search(r"(?m)^(?:# *)?@funsearch\.|^(?:import|from) funsearch\b", text)
@@ -118,6 +128,17 @@ def _load_file(
         raise UsageError(f"{path.name} takes no INPUTS: its evaluator chooses them")
     given = {} if evaluator is None else {"evaluator": str(Path(evaluator).absolute())}
     return foreign.load_task(path, options | given, text)
+
+
+def _from_id(id: str, options: Mapping[str, str], text: str | None) -> Spec:
+    warnings: tuple[str, ...] = ()
+    if text is None:
+        from funsearch.spec.gym_ids.writing import write
+
+        written = write(id, options)
+        text, options, warnings = written.text, written.options, written.warnings
+    spec = build_spec(gym_ids.path_of(id), text, options, used=options.keys() - forks.COMMON_OPTIONS)
+    return dataclasses.replace(spec, warnings=warnings)
 
 
 def load_recipe(recipe: Recipe) -> Spec:

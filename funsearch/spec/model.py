@@ -13,6 +13,7 @@ from funsearch.code.source import is_bare_constant
 from funsearch.core import Split, UsageError, unknown
 from funsearch.spec.decorators import EvolveOptions, RunOptions
 from funsearch.spec.forms import MarkedBlocks, OneFunction, ProgramForm
+from funsearch.spec.gym_ids.names import id_of
 from funsearch.spec.kinds import ForeignTask as ForeignTask
 from funsearch.spec.kinds import PolicyTask, TaskKind
 
@@ -180,6 +181,11 @@ def call_with_input(evaluate: Callable[..., Any]) -> Callable[[Any], Any]:
 
 
 def is_fileless(path: str | Path) -> bool:
+    """Whether a spec with this path, loaded or stored, was made from Python or from a Gymnasium id."""
+    return is_from_python(path) or id_of(path) is not None
+
+
+def is_from_python(path: str | Path) -> bool:
     """Whether a spec with this path, loaded or stored, was made from a function and a callable evaluator."""
     return Path(path).parent.match(NO_FOLDER.format("*"))
 
