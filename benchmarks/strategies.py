@@ -9,7 +9,6 @@ FOLDER are ordinary ones. A strategy is favoured if its whole interval against f
 
 import argparse
 import asyncio
-import contextlib
 import statistics
 import sys
 from collections.abc import Mapping, Sequence
@@ -23,10 +22,12 @@ from funsearch.core import FunsearchError
 from funsearch.evaluation.measure import interval
 from funsearch.islands_db import Database
 from funsearch.sandbox.pool import Sandbox
+from funsearch.search.config import configure
 from funsearch.search.progress import Progress
-from funsearch.search.request import search_request
+from funsearch.search.request import make_request
 from funsearch.search.session import Session
-from funsearch.search.settings import STRATEGIES
+from funsearch.spec.loader import load_spec
+from funsearch.strategies.choice import BUILT_IN as STRATEGIES
 
 SPECS = ("stair_climber", "maze", "four_corner", "nested_tasks", "parking")
 REFERENCE = "funsearch"
@@ -61,16 +62,17 @@ def outcome(database: Database, run: int, budget: int) -> Outcome:
 async def run_spec(spec: str, options: argparse.Namespace) -> dict[str, list[Outcome]]:
     """Every run of one spec. They share one sandbox, whose start would cost more than a short run."""
     given: dict[str, Any] = {"samples": options.budget, "evaluations": options.budget}
+    given |= {"baseline": "none", "test": False}
     given |= {name: value for name in ("base_url", "model", "mode") if (value := getattr(options, name))}
     path = options.folder / f"{Path(spec).stem}-{options.budget}.db"
     outcomes: dict[str, list[Outcome]] = {strategy: [] for strategy in options.strategy or STRATEGIES}
     with Database(path, write=True) as database:
-        async with Sandbox(search_request(spec, None, given, path).spec, options.workers) as sandbox:
+        async with Sandbox(load_spec(spec), options.workers) as sandbox:
             for seed in range(options.first_seed, options.first_seed + options.seeds):
                 for strategy, found in outcomes.items():
-                    request = search_request(spec, None, given | {"strategy": strategy, "seed": seed}, path)
-                    session = Session(request, database, Progress(), warn)
-                    result = await session.run(contextlib.nullcontext(sandbox), "none", False, False)
+                    config = configure(given | {"strategy": strategy, "seed": seed})
+                    request = make_request(sandbox.spec, None, config, path)
+                    result = await Session(request, database, sandbox, Progress(), warn).run()
                     found.append(outcome(database, result["run"], options.budget))
                     print(f"{spec}, {strategy} ({result['sampler']}), seed {seed}: done", file=sys.stderr)
     return outcomes

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from funsearch.cli.common import (
     DEFAULT_DB,
@@ -22,10 +22,16 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.scores import print_splits
+from funsearch.core import UsageError
 from funsearch.util.text import visible
+
+# Flags that are not a keyword of `api.evolve` as they stand.
+_TRANSLATED = ("set_", "option", "request", "header", "no_test", "as_json")
+_NOT_SETTINGS = {"spec", "inputs", "db", "config", "replay", "new", "dry_run", "notify", "progress"}
 
 
 def evolve(
+    context: Context,
     spec: Annotated[
         str | None,
         Argument(metavar="SPEC", help="A spec file, a bundled spec's name, or another tool's task."),
@@ -64,18 +70,49 @@ def evolve(
         float | None, Option(metavar="SECONDS", help="Outage to sit out. Default: 600.")
     ] = None,
     request_timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="For one reply. Default: 600.")
+        float | None,
+        Option(metavar="SECONDS", help="Silence that is a stall; --command's time limit. Default: 600."),
+    ] = None,
+    reasoning_effort: Annotated[
+        str | None, Option(metavar="LEVEL", help="For a reasoning model, such as low or high.")
+    ] = None,
+    request: Annotated[
+        list[str] | None, Option(metavar="KEY=JSON", help="Any field of a request's body. Repeatable.")
+    ] = None,
+    header: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A header to send, kept secret. Repeatable.")
+    ] = None,
+    command: Annotated[
+        str | None, Option(metavar="CMD", help="As the model, a command that reads a prompt and replies.")
+    ] = None,
+    sampler: Annotated[
+        str | None,
+        Option(
+            metavar="mutator|model|MODULE:NAME", help="Default: a model if one is named, else the mutator."
+        ),
+    ] = None,
+    hint: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Advice that every prompt carries. Repeatable.")
+    ] = None,
+    template: Annotated[
+        str | None, Option(metavar="FILE|bare", help="A Jinja template for the whole prompt.")
     ] = None,
     concurrency: Annotated[int | None, Option(help="Requests in flight. Default: 8.")] = None,
     workers: Workers = None,
     ray: Ray = None,
+    sandbox: Annotated[
+        str | None, Option(metavar="local|ray|MODULE:NAME", help="Default: local, unless --ray is given.")
+    ] = None,
     strategy: Annotated[
-        str | None, Option(metavar="funsearch|adaptive|best-of-n", help="Default: funsearch.")
+        str | None,
+        Option(metavar="NAME", help="funsearch (the default), adaptive, best-of-n or MODULE:NAME."),
     ] = None,
     islands: Annotated[
         int | None, Option(help="Default: the strategy's, or the spec's for the mutator.")
     ] = None,
     seed: Annotated[int | None, Option(help="Of the search. Default: 0.")] = None,
+    seeds: Annotated[int | None, Option(help="Make this many runs, on the seeds from --seed on.")] = None,
+    label: Annotated[str | None, Option(metavar="NAME", help="The method's name in tables.")] = None,
     set_: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="Any search setting, such as reset_period."),
@@ -102,30 +139,19 @@ def evolve(
     as_json: Json = False,
 ) -> None:
     """Evolve a spec's program, then test the best one. Repeat the command to resume."""
-    flags = dict(locals())
     from funsearch.cli.live import displaying
     from funsearch.search.evolve import evolve
     from funsearch.search.progress import Progress
-    from funsearch.search.settings import parse_settings
 
-    for name in ("set_", "option", "no_test", "as_json"):
-        del flags[name]
-    flags = parse_settings(pairs(set_, "--set")) | {
-        name: value for name, value in flags.items() if value is not None
-    }
-    progress = Progress()
+    keywords, progress = _keywords(context.params) | {"db": db}, Progress()
     try:
         with displaying(progress):
-            result = evolve(
-                **flags,
-                options=pairs(option),
-                test=False if no_test else None,
-                notify=notify,
-                progress=progress,
-            )
+            result = evolve(**keywords, notify=notify, progress=progress)
     except KeyboardInterrupt:
         if progress.run:
-            notify(f"Run {progress.run} has {progress.samples:,} samples. Repeat the command to resume.")
+            notify(
+                f"Run {progress.run} has {progress.tally.samples:,} samples. Repeat the command to resume."
+            )
         raise
     if as_json:
         print_json(result)
@@ -134,21 +160,57 @@ def evolve(
             print(visible(f"[system]\n{result['system'].strip()}\n\n[user]"))
         print(visible(result["prompt"]), end="")
     else:
-        _print_result(result, spec or result["spec"], db)
+        for each in result.get("runs", [result]):
+            _print_result(each)
+        _print_next(result, spec or result["spec"], db)
 
 
-def _print_result(result: Mapping[str, Any], spec: str, db: Path) -> None:
+def _keywords(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were given, as keywords of `api.evolve`. A setting's own flag overrides `--set`."""
+    from funsearch.llm.endpoint import parse_headers, parse_request
+    from funsearch.util.settings import as_text
+
+    given = {name: value for name, value in flags.items() if value is not False and value not in (None, ())}
+    keywords = as_text(pairs(flags["set_"], "--set"))
+    for name in keywords.keys() & _NOT_SETTINGS:
+        raise UsageError(f"--set cannot give {name}")
+    keywords |= {name: value for name, value in given.items() if name not in _TRANSLATED}
+    if "option" in given:
+        keywords["options"] = pairs(given["option"])
+    if "request" in given:
+        keywords["request"] = parse_request(given["request"])
+    if "header" in given:
+        keywords["header"] = parse_headers(given["header"])
+    if "no_test" in given:
+        keywords["test"] = False
+    return keywords
+
+
+def _print_result(result: Mapping[str, Any]) -> None:
     best = result["best"]
     title = f"candidate {best['id']}, {best['made_by']}, fitness {best['score']:.6g}"
     say(f"\nBest of run {result['run']}: {title}\n", "bold")
     if result["from"]:
         say(f"The search was given {', '.join(result['from'])} to start from.\n")
+    for each in result["steered"]:
+        what = f"the hint {each['hint']!r}" if "hint" in each else f"the program {each['add']}"
+        if each["sample"] is not None:
+            say(f"After {each['sample']:,} samples it was steered with {what}.\n")
+    if result["ended_by"] == "optimum":
+        say(f"The search stopped after {result['samples']:,} samples, at the spec's optimum.\n")
     print_code(best["source"])
     say()
     _print_scores(result)
+    if best["warning"]:
+        say(best["warning"], "yellow")
+
+
+def _print_next(result: Mapping[str, Any], spec: str, db: Path) -> None:
+    best = result["best"]
     where = "" if db == DEFAULT_DB else f" --db {shlex.quote(str(db))}"
     say("\nNext:", "bold")
     for command in (
+        *([f"compare {shlex.quote(spec)}"] if "runs" in result else []),
         f"export {best['id']} -o policy.py",
         f"test {shlex.quote(spec)} --run {result['run']} --top 5",
         f"lineage {best['id']}",
@@ -159,7 +221,7 @@ def _print_result(result: Mapping[str, Any], spec: str, db: Path) -> None:
 
 def _print_scores(result: Mapping[str, Any]) -> None:
     from funsearch.islands_db.provenance import credited
-    from funsearch.learners.methods import method_named
+    from funsearch.learners.methods import known
 
     program = f"program ({credited(result['sampler'], 'mutator' in result['origins'])})"
     baseline = result["baseline"]
@@ -167,12 +229,12 @@ def _print_scores(result: Mapping[str, Any]) -> None:
         print_splits({program: result["splits"]})
         say("In brackets: the program's 95% interval over instances.", "dim")
         return
-    other = "baseline" if method_named(baseline["method"]).synthesizes else "network"
+    other = "baseline" if known(baseline["method"]).synthesizes else "network"
     print_splits({program: result["splits"], f"{other} ({baseline['method']})": baseline["splits"]})
     say(f"The program observes: {result['observes']}. The {other} observes: {baseline['observes']}.")
     say(f"The {other}'s training: {baseline['budget']}.")
     say(f"In brackets: 95% intervals, the program's over instances and the {other}'s over seeds.", "dim")
-    say("One search names no winner: repeat it with other --seed values, then run `compare`.", "dim")
+    say("One search names no winner: repeat it with --seeds 3 or more, then run `compare`.", "dim")
 
 
 def _program() -> str:

@@ -39,7 +39,7 @@ def displaying(progress: Progress) -> Iterator[None]:
 
 
 def _print_lines(progress: Progress, done: threading.Event) -> None:
-    while not done.wait(min(60, 5 + progress.seconds / 20)):  # a week's log stays small
+    while not done.wait(min(60, 5 + progress.tally.seconds / 20)):  # a week's log stays small
         if progress.run:
             searching = progress.phase == "searching"
             parts = [
@@ -50,52 +50,60 @@ def _print_lines(progress: Progress, done: threading.Event) -> None:
 
 
 def _line(progress: Progress) -> str:
-    best = f"best fitness {progress.best.score:.6g}" if progress.best else ""
+    best = (
+        f"best fitness {progress.tally.best.fitness:.6g}" if progress.tally.best else "no program works yet"
+    )
     return f"run {progress.run} ({progress.sampler}): {_pace(progress)}; {best}; {_outcomes(progress)}"
 
 
 def _pace(progress: Progress) -> str:
-    total = f"/{progress.budget.samples:,}" if progress.budget.samples is not None else ""
-    spent = f", {progress.tokens:,} tokens" * bool(progress.tokens) + f", cost {progress.cost:.4g}" * bool(
-        progress.cost
-    )
-    return f"{progress.samples:,}{total} samples in {progress.seconds:,.0f} s, {progress.rate:.3g}/s{spent}"
+    tally, limit = progress.tally, progress.budget.samples
+    total = "" if limit is None else f"/{limit:,}"
+    parts = [f"{tally.samples:,}{total} samples in {tally.seconds:,.0f} s", f"{tally.rate:.3g}/s"]
+    if tally.tokens:
+        parts.append(f"{tally.tokens:,} tokens")
+    if progress.streamed and progress.phase == "searching":
+        parts.append(f"{progress.streamed:,} tokens streamed")
+    if tally.cost:
+        parts.append(f"cost {tally.cost:.4g}")
+    return ", ".join(parts)
 
 
 def _outcomes(progress: Progress) -> str:
-    counts = [f"{count:,} {status}" for status, count in progress.statuses.items() if count]
-    notes = {"duplicates": progress.duplicates, "dropped early": progress.dropped}
+    counts = [f"{count:,} {status}" for status, count in progress.tally.statuses.items() if count]
+    notes = {"duplicates": progress.tally.duplicates, "dropped early": progress.tally.dropped}
     if progress.sampler != "mutator":
-        notes["by the mutator"] = progress.origins["mutator"]
+        notes["by the mutator"] = progress.tally.origins["mutator"]
     among = ", ".join(f"{count:,} {what}" for what, count in notes.items() if count)
     return (", ".join(counts) or "no samples") + f" ({among})" * bool(among)
 
 
 def _sparkline(progress: Progress) -> str:
-    gains = list(progress.gains)
+    gains = list(progress.tally.gains)
     low, high = gains[0][1] / 2, gains[-1][1] / 2  # halves, so that no difference overflows
-    moments = (progress.samples * i / (_WIDTH - 1) for i in range(_WIDTH))
-    bests = (max(score for sample, score in gains if sample <= moment) / 2 for moment in moments)
+    moments = (progress.tally.samples * i / (_WIDTH - 1) for i in range(_WIDTH))
+    bests = (max([low, *(best / 2 for sample, best in gains if sample <= moment)]) for moment in moments)
     return "".join(_BARS[round((best - low) / (high - low or 1) * (len(_BARS) - 1))] for best in bests)
 
 
 def _panel(progress: Progress) -> RenderableType:
-    if not progress.run or progress.best is None:
+    if not progress.run:
         return Text(f"{progress.phase}...", "dim")
-    budget, islands = progress.budget, progress.islands
-    used = [(progress.samples, budget.samples), (progress.seconds, budget.time)]
-    used += [(progress.tokens, budget.tokens), (progress.cost, budget.cost)]
-    used += [(progress.evaluations, budget.evaluations)]
+    budget, islands = progress.budget, list(progress.islands)
+    used = [(progress.tally.samples, budget.samples), (progress.tally.seconds, budget.time)]
+    used += [(progress.tally.tokens, budget.tokens), (progress.tally.cost, budget.cost)]
+    used += [(progress.tally.evaluations, budget.evaluations)]
     bar = Table.grid(padding=(0, 1))
     share = max((spent / limit for spent, limit in used if limit), default=0)
     bar.add_row(ProgressBar(1, share, width=_WIDTH), _pace(progress))
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True)
     grid.add_row("progress", bar)
-    best = f" {progress.best.score:.6g} (candidate {progress.best.id})"
-    grid.add_row("best fitness", Text.assemble((_sparkline(progress), "green"), best))
+    if best := progress.tally.best:
+        found = f" {best.fitness:.6g} (candidate {best.id})"
+        grid.add_row("best fitness", Text.assemble((_sparkline(progress), "green"), found))
     more = " ..." * (len(islands) > _SHOWN_ISLANDS)
-    grid.add_row("islands", "  ".join(f"{each.score:.4g}" for each in islands[:_SHOWN_ISLANDS]) + more)
+    grid.add_row("islands", "  ".join(f"{each.fitness:.4g}" for each in islands[:_SHOWN_ISLANDS]) + more)
     grid.add_row("outcomes", _outcomes(progress))
     if progress.baseline:
         grid.add_row("baseline", visible(progress.baseline()))

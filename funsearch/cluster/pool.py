@@ -66,8 +66,6 @@ class Cluster:
     """Actors start when there is work for them, up to `workers` or else the cluster's CPUs of the moment."""
 
     def __init__(self, address: str, spec: Spec, workers: int | None, notify: Notify) -> None:
-        if importlib.util.find_spec("ray") is None:
-            raise FunsearchError("--ray needs the extra 'ray': pip install '.[ray]'")
         _check_reachable(address)
         self._address, self._most, self._notify = address, workers, notify
         self._parcel = Parcel.of(spec)
@@ -76,16 +74,12 @@ class Cluster:
         self._idle: asyncio.LifoQueue[Lease | Exception] = asyncio.LifoQueue()
         self._line = asyncio.Lock()  # at the queue alone, newer work could overtake for ever
         self._tasks: set[asyncio.Task[None]] = set()
-        self._wanted = self._cpus = self._stillborn = 0
+        self._wanted = self._cpus = self._failed_starts = 0
         self._noticed_at: dict[str, float] = {}
 
     async def __aenter__(self) -> Self:
-        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        import ray
-
-        self._ray, self._connection = ray, contextlib.ExitStack()
-        if not ray.is_initialized():
-            self._connection.enter_context(_joined(ray, self._address))
+        self._connection = contextlib.ExitStack()
+        ray = self._ray = self._connection.enter_context(_connected(self._address))
         self._shared_parcel = ray.put(self._parcel)
         self._actor_class: Any = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Host)
         self._spawn(self._watch())
@@ -145,11 +139,11 @@ class Cluster:
             await _answer(lease.actor.load.remote(self._shared_parcel))
         except _Lost:
             self._lose(lease)
-            self._stillborn += 1
-            if self._stillborn > _LOSSES + self._cpus and not self._ready:
+            self._failed_starts += 1
+            if self._failed_starts > _LOSSES + self._cpus and not self._ready:
                 raise FunsearchError("the cluster's workers keep dying as they load the spec") from None
             return
-        self._stillborn = 0
+        self._failed_starts = 0
         self._starting.remove(lease)
         self._ready.add(lease)
         self._idle.put_nowait(lease)
@@ -219,8 +213,27 @@ def _joined(ray: Any, address: str) -> Iterator[None]:
             ray.shutdown()
 
 
+def count_cpus(address: str) -> int:
+    """How many CPUs the cluster at `address` has now."""
+    _check_reachable(address)
+    with _connected(address) as ray:
+        return int(ray.cluster_resources().get("CPU", 0))
+
+
+@contextlib.contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """The module `ray`, connected. A connection that the user made is used, and left open."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+
+    with contextlib.nullcontext() if ray.is_initialized() else _joined(ray, address):
+        yield ray
+
+
 def _check_reachable(address: str) -> None:
     """Ray would retry a wrong address for minutes, and would take `local` to mean a new cluster."""
+    if importlib.util.find_spec("ray") is None:
+        raise FunsearchError("--ray needs the extra 'ray': pip install '.[ray]'")
     if address == "auto":
         return
     try:

@@ -1,18 +1,15 @@
-"""Training evaluations for a run, each distinct program once."""
+"""Training evaluations for a run: in stages, and each distinct program once."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import replace
 
 from funsearch.core import Candidate, Evaluation
-from funsearch.islands_db.runs import RunLog
-from funsearch.sandbox.jobs import Job, Target
+from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
-from funsearch.search.stages import Stages
-
-_TRIALS: ContextVar[list[Evaluation]] = ContextVar("trials")
+from funsearch.search.stages import Stages, charged
+from funsearch.spec.kinds import PolicyTask
+from funsearch.strategies.settings import Settings
 
 
 def cpu_limit(usual_seconds: float) -> float:
@@ -21,11 +18,25 @@ def cpu_limit(usual_seconds: float) -> float:
 
 
 class Evaluator:
-    def __init__(self, sandbox: Sandbox, log: RunLog, stages: Stages, limits_mutants: bool) -> None:
-        """`limits_mutants` holds the mutator's programs to the `cpu_limit` of their parents' time."""
-        self._sandbox, self._log, self._stages, self._limits_mutants = sandbox, log, stages, limits_mutants
-        self._originals = log.originals()
+    def __init__(self, sandbox: Sandbox, settings: Settings, *, by_model: bool) -> None:
+        self.sandbox, self._settings, self._by_model = sandbox, settings, by_model
+        self._stages = Stages(sandbox.spec, settings)
         self._running: dict[str, dict[Target, asyncio.Future[Evaluation]]] = {}
+
+    async def evaluate_own_seed(self) -> Evaluation:
+        """This must come first: from the spec's seed, the sandbox learns how it can isolate a program."""
+        sandbox = self.sandbox
+        checked = await sandbox.check_seed(Target(trace=self._by_model))
+        if sandbox.shared_because:  # such a process holds its inputs, and would restart for each stage
+            self._stages = Stages(sandbox.spec, replace(self._settings, first_stage=0.0))
+
+        async def run(target: Target) -> Evaluation:
+            return checked if target == Target() else await self._run(sandbox.spec.seed, target)
+
+        return await self._stages.evaluate(run, None, lambda _: True)
+
+    async def evaluate_seed(self, source: str) -> Evaluation:
+        return await self._stages.evaluate(lambda target: self._run(source, target), None, lambda _: True)
 
     async def evaluate(
         self,
@@ -33,56 +44,38 @@ class Evaluator:
         hash: str,
         rival: Candidate | None,
         would_lead: Callable[[float], bool],
-        mutant_of: Candidate | None,
+        usual_seconds: float | None,
     ) -> Evaluation:
-        """See `Stages.evaluate`. Copies in flight together share the runs that they have in common."""
-        if hash in self._originals:
-            return self._log.evaluation(self._originals[hash])
+        """See `Stages.evaluate`. Copies in flight together share the runs that they have in common.
+
+        `usual_seconds` is the CPU time of the program that this one is a blind edit of.
+        """
         running = self._running.setdefault(hash, {})
 
         def run(target: Target) -> asyncio.Future[Evaluation]:
             # The end of a search cancels what is in flight, and its simplification may be one of those.
             if target not in running or running[target].cancelled():
-                running[target] = asyncio.ensure_future(self._run(source, target, mutant_of))
+                running[target] = asyncio.ensure_future(self._run(source, target, True, usual_seconds))
             return running[target]
 
-        return await self._stages.evaluate(run, rival, would_lead)
+        result = await self._stages.evaluate(run, rival, would_lead)
+        if self.sandbox.has_quick_mode and result.fitness is not None and would_lead(result.fitness):
+            # That was the program's own word. No program becomes the best without crossing the boundary.
+            confirmed = await self.evaluate_seed(source)
+            if not confirmed.ok:
+                confirmed = replace(confirmed, error=f"apart from the evaluator, {confirmed.error}")
+            return charged(confirmed, [result, confirmed])
+        return result
 
-    async def _run(self, source: str, target: Target, mutant_of: Candidate | None) -> Evaluation:
-        if not (self._limits_mutants and mutant_of):
-            return await self._sandbox.evaluate(source, target)
-        sql = "select cpu_seconds from attempts where id = ?"
-        (parent,) = self._log.database.rows(sql, [mutant_of.duplicate_of or mutant_of.id])
-        shared, limit = self._sandbox.shared_because is not None, cpu_limit(parent["cpu_seconds"])
-        return await self._sandbox.run(Job(source, target, shared, evaluator_seconds=limit))
+    def forget(self, hash: str) -> None:
+        """The program is stored, so later copies take that result."""
+        self._running.pop(hash, None)
 
-    def original(self, hash: str | None) -> int | None:
-        """The stored candidate that a program with this hash duplicates."""
-        return self._originals.get(hash or "")
-
-    def stored(self, hash: str | None, candidate: int) -> None:
-        if hash is not None:
-            self._originals.setdefault(hash, candidate)
-            self._running.pop(hash, None)
-
-
-class Trials:
-    """Evaluations that a sampler makes for itself, as the tuner does. They are charged to its sample."""
-
-    def __init__(self, sandbox: Sandbox, *, record: bool = False) -> None:
-        self._sandbox, self._target = sandbox, Target(record=record)
-
-    async def evaluate(self, source: str) -> Evaluation:
-        evaluation = await self._sandbox.evaluate(source, self._target)
-        _TRIALS.get([]).append(replace(evaluation, details=()))
-        return evaluation
-
-
-@contextmanager
-def trials() -> Iterator[list[Evaluation]]:
-    made: list[Evaluation] = []
-    token = _TRIALS.set(made)
-    try:
-        yield made
-    finally:
-        _TRIALS.reset(token)
+    async def _run(
+        self, source: str, target: Target, quick: bool = False, usual_seconds: float | None = None
+    ) -> Evaluation:
+        spec, target = self.sandbox.spec, replace(target, trace=self._by_model)
+        # The mutator's own runs have one limit for all. A model's programs differ too much in speed for that.
+        has_limit = not self._by_model or isinstance(spec.kind, PolicyTask) or spec.run.cpu_seconds
+        seconds = None if usual_seconds is None or has_limit else cpu_limit(usual_seconds)
+        return await self.sandbox.evaluate(source, target, quick=quick, evaluator_seconds=seconds)

@@ -1,38 +1,37 @@
-"""`funsearch evolve`: from its arguments to a `Session`."""
+"""`funsearch evolve`: from its arguments to a `Session` for each seed."""
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from funsearch.cluster import open_sandbox
 from funsearch.core import Notify
 from funsearch.islands_db import DEFAULT_PATH, Database
-from funsearch.search.config import read_config
+from funsearch.sandbox.pool import Sandbox
+from funsearch.search.config import configure
 from funsearch.search.preview import preview
 from funsearch.search.progress import Progress
-from funsearch.search.request import replay_request, search_request
+from funsearch.search.replay import replay_request
+from funsearch.search.request import Request, make_request
 from funsearch.search.session import Session
+from funsearch.spec.loader import Evaluator, SpecName
 from funsearch.spec.model import Inputs
 from funsearch.util.blocking import to_stderr, wait_for
+from funsearch.util.settings import checked_value
 
 
 def evolve(
-    spec: str | Path | None = None,
+    spec: SpecName | None = None,
     inputs: str | Path | Inputs | None = None,
     *,
+    evaluator: Evaluator = None,
+    strategy: Any = None,
+    sampler: Any = None,
+    sandbox: Any = None,
     db: str | Path = DEFAULT_PATH,
-    options: Mapping[str, str] | None = None,
-    evaluator: str | Path | None = None,
-    start_from: int | str | Path | Sequence[int | str | Path] | None = None,
     config: str | Path | None = None,
-    serve: bool | None = None,
     replay: int | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    baseline: str | None = None,
-    test: bool | None = None,
     new: bool = False,
     dry_run: bool = False,
     notify: Notify = to_stderr,
@@ -41,49 +40,70 @@ def evolve(
 ) -> dict[str, Any]:
     """Search for a better program, or resume the stored run with this spec and these settings.
 
-    `settings` are the fields of `Settings`, `Budget` and `Endpoint`, such as `seed`, `samples` and
-    `base_url`; `model` may be a list. `config` names a TOML file of more, which the keywords override.
-    `start_from` names further seed programs. With `test=False`, no split but `train` is touched.
-    `ray` is the address of a cluster to evaluate on. `progress` is kept up to date for a display.
-    Returns what `--json` prints.
+    Args:
+        spec: a spec file, a bundled spec's name or another tool's task; with a callable `evaluator`, a
+            function or its source.
+        inputs: a plain spec's training inputs.
+        evaluator: a callable that is handed the candidate function, or an OpenEvolve evaluator's file.
+        strategy: `funsearch`, `adaptive`, `best-of-n`, or your own as a class, an object or `module:attr`.
+        sampler: `mutator`, `model`, a function from prompt to reply, or your own as for `strategy`. By
+            default a model if an endpoint is named, and else the mutator.
+        sandbox: `local`, `ray`, or your own `Runner`, likewise.
+        db: the database, which is made if need be.
+        config: a TOML file of settings, which the keywords override.
+        replay: the run to repeat from its stored replies.
+        new: start another run instead of resuming.
+        dry_run: return the first prompt, and send and store nothing.
+        notify: receives warnings and notices.
+        progress: is kept up to date, for a display.
+        **settings: any other flag of the command, with underscores: `samples`, `seed`, `seeds`, `label`,
+            `base_url`, `model`, `command`, `hint`, `template`, `workers`, `ray`, `baseline` and so on, and
+            the names that `--set` takes. `--from` is `start_from`, `--no-test` is `test=False`, and
+            `options`, `request` and `header` are dictionaries.
+
+    Returns:
+        What `--json` prints. With `seeds`, that of the first seed, and every seed's under `runs`.
+
+    Raises:
+        FunsearchError: an argument is wrong, the seed program fails, or the sampler fails for good. What
+            was stored until then is kept, and the same call resumes it.
     """
-    settings |= {"evaluator": evaluator, "start_from": start_from, "serve": serve or None}
-    settings |= {"workers": workers, "ray": ray, "baseline": baseline, "test": test}
-    given = _with_config(config, settings, options or {})
-    workers, baseline, test = given.pop("workers", None), given.pop("baseline", None), given.pop("test", True)
-    ray = given.pop("ray", None)
+    db, file = checked_value("db", str | Path, db), checked_value("config", str | Path | None, config)
+    parts = {"evaluator": evaluator, "strategy": strategy, "sampler": sampler, "sandbox": sandbox}
+    chosen = configure(settings | parts, file)
     if replay is None:
-        request = search_request(spec, inputs, given, db, dry_run=dry_run)
+        request = make_request(spec, inputs, chosen, db, dry_run=dry_run)
     else:
-        request = replay_request(db, replay, spec, inputs, given)
+        request = replay_request(db, checked_value("replay", int, replay), spec, inputs, chosen)
+    for warning in request.spec.warnings:
+        notify(warning)
     if dry_run:
         return wait_for(preview(request))
-    sandbox = open_sandbox(request.spec, workers, ray, notify)
+    pool = open_sandbox(request.spec, chosen.workers, chosen.ray, notify, chosen.sandbox)
     with contextlib.ExitStack() as stack:
         database = stack.enter_context(Database(db, write=True))
         database.check()
-        if given.get("serve"):
-            from funsearch.llm.servers import serving
-
-            wait_for(preview(request))  # a broken seed must show before any download
-            served = stack.enter_context(serving(notify, model=request.endpoints[0].model))
-            endpoint = dataclasses.replace(request.endpoints[0], base_url=served.base_url, model=served.model)
-            request = dataclasses.replace(request, endpoints=[endpoint])
-        session = Session(request, database, progress or Progress(), notify)
-        return wait_for(session.run(sandbox, baseline, bool(test), new))
+        if chosen.serve:
+            request = _served(request, stack, notify)
+        runs = wait_for(_run_each_seed(request, database, pool, progress or Progress(), notify, new))
+    return runs[0] if chosen.seeds is None else runs[0] | {"runs": runs}
 
 
-def _with_config(
-    config: str | Path | None, keywords: Mapping[str, Any], options: Mapping[str, str]
-) -> dict[str, Any]:
-    """The keywords that were given, over the file's."""
-    given = {name: value for name, value in keywords.items() if value is not None}
-    if config is None:
-        return given | {"options": options}
-    if Path(config).suffix in (".yaml", ".yml"):  # as OpenEvolve's own --config takes it
-        return given | {"options": {"config": str(Path(config).absolute()), **options}}
-    stored = read_config(Path(config))
-    for name, rival in (("serve", "base_url"), ("base_url", "serve")):
-        if name in given:
-            stored.pop(rival, None)
-    return stored | given | {"options": stored.get("options", {}) | dict(options)}
+def _served(request: Request, stack: contextlib.ExitStack, notify: Notify) -> Request:
+    """The request with the address of a local server, which runs until `stack` closes."""
+    from funsearch.llm.servers import serving
+
+    wait_for(preview(request))  # a broken seed must show before any download
+    (endpoint,) = request.sampler.endpoints
+    served = stack.enter_context(serving(notify, model=endpoint.model))
+    endpoint = dataclasses.replace(endpoint, base_url=served.base_url, model=served.model)
+    return dataclasses.replace(request, sampler=dataclasses.replace(request.sampler, endpoints=[endpoint]))
+
+
+async def _run_each_seed(
+    request: Request, database: Database, pool: Sandbox, progress: Progress, notify: Notify, new: bool
+) -> list[dict[str, Any]]:
+    async with pool as sandbox:
+        return [
+            await Session(each, database, sandbox, progress, notify).run(new) for each in request.each_seed()
+        ]

@@ -8,7 +8,7 @@ import dataclasses
 import itertools
 import time
 from collections import deque
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from random import Random
@@ -28,20 +28,25 @@ from funsearch.core import (
     Reply,
     Sampler,
     Status,
+    unknown,
 )
 from funsearch.islands_db.runs import Attempt, Prompt, RunLog
-from funsearch.search.evaluator import Evaluator, trials
-from funsearch.search.progress import Progress
-from funsearch.search.replay import Recording
+from funsearch.search.budget import Allowance
+from funsearch.search.evaluator import Evaluator
 from funsearch.search.schedule import Schedule
 from funsearch.search.seeds import Seed
-from funsearch.search.settings import Settings
 from funsearch.search.stages import charged
+from funsearch.search.steering import Steering
 from funsearch.strategies.feedback import summary_in
 from funsearch.strategies.protocol import Strategy
+from funsearch.strategies.settings import Settings
 
-_NO_COST = "the endpoint states no cost, so --cost needs --input-price and --output-price."
-_BACKLOG = 64  # replies that may wait for the sandbox before requests pause
+_STEERING_SECONDS = 0.25  # between looks for what `funsearch steer` has added
+
+
+def sample_seed(seed: int, sample: int) -> int:
+    """The seed that a sampler is given for this sample of a run."""
+    return Random(f"sample {seed} {sample}").getrandbits(63)
 
 
 @dataclass(frozen=True)
@@ -53,38 +58,46 @@ class _Ticket:
 
 @dataclass
 class Search:
+    """Drives its parts, whatever they are. It asks a sampler only for what `Sampler` declares."""
+
     log: RunLog
     settings: Settings
     strategy: Strategy
     samplers: Sequence[Sampler]  # an `Ask` that names none goes to the first
     evaluator: Evaluator
-    schedule: Schedule | None  # without one, samples are stored as they finish
-    progress: Progress
+    allowance: Allowance
     notify: Notify
+    schedule: Schedule | None = None  # without one, samples are stored as they finish
+    backlog: int = 0  # replies that may wait for the sandbox before requests pause
+    steering: Steering | None = None
 
     def __post_init__(self) -> None:
+        self.tally = self.allowance.tally
+        self._originals = self.log.originals()  # the first candidate with each hash
+        self.islands: list[Candidate] = []  # the best program of each, for a display
         self._tickets: deque[_Ticket] = deque()
-        self._finished: dict[int, tuple[Attempt, list[Evaluation]]] = {}  # waiting for their turn
+        self._finished: dict[int, tuple[Attempt, Sequence[Evaluation]]] = {}  # waiting for their turn
         self._tasks: set[asyncio.Future[None]] = set()
+        self._evaluations: set[asyncio.Future[None]] = set()  # those of the tasks that hold a reply
         self._changed = asyncio.Event()
         self._in_flight = 0  # samples taken up and not yet stored
         self._paused = False
-        self._unheard = {each.name for each in self.samplers if each.origin == "model"}  # no reply yet
         self._asked = self.log.samples_asked()
         self._pending: dict[int, Ask] = {}  # by sample: asked for and not yet stored
-        self._fingerprint = partial(fingerprint, any_names=self.settings.is_adaptive)
+        self._fingerprint = partial(fingerprint, any_names=self.settings.ignores_names)
 
-    def add_seed(self, seed: Seed, evaluation: Evaluation) -> None:
+    def add_seed(self, seed: Seed, evaluation: Evaluation) -> Candidate:
         program = (seed.source, *self._fingerprint(seed.source))
         with self.log.database.transaction():
-            self._store(Attempt(0, None, "seed", seed.sampler, *program, evaluation), [])
+            return self._store(Attempt(0, None, "seed", seed.sampler, *program, evaluation), [])
 
     def restore(self) -> None:
         """Bring the strategy and the tally to where the stored rows left them."""
         for candidate in self.log.history():
             self.strategy.tell(candidate)
-            self.progress.count(candidate)
-        self.progress.tokens, self.progress.cost = self.log.spent()
+            self.tally.count(candidate)
+        self.islands[:] = self.strategy.bests()
+        self.tally.tokens, self.tally.cost = self.log.spent()
         tickets = [
             _Ticket(sample, prompt, self.log.reply(sample))
             for prompt in self.log.open_prompts()
@@ -97,21 +110,16 @@ class Search:
 
     async def run(self) -> str:
         """Search until a budget ends it, and return that budget's name."""
-        ending = await self._search()
-        if allowed := self.progress.simplification:
-            self.progress.phase = "simplifying the best program"
-            await self._simplify(self._simplification(allowed))
-        return ending
-
-    async def _search(self) -> str:
-        self.progress.islands = self.strategy.bests()
         self._ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        self._ask_what_is_due()
-        self._check_budgets()
-        seconds = self.progress.budget.time
-        self._spawn(self._request_all())
+        if self.steering:
+            await self.steering.collect()
+            self._spawn(self._watch(self.steering))
+        seconds = self.allowance.budget.time
         try:
-            await asyncio.wait([self._ending], timeout=seconds and seconds - self.progress.seconds)
+            self._advance()
+            self._check_budgets()
+            self._spawn(self._request_all())
+            await asyncio.wait([self._ending], timeout=seconds and seconds - self.tally.seconds)
             return self._ending.result() if self._ending.done() else "time"
         finally:
             self._ending.cancel()
@@ -119,29 +127,27 @@ class Search:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _simplification(self, evaluations: int) -> Ask:
-        best = self.progress.best
-        assert best is not None
-        return Ask(best.island or 0, (best,), Edit.SIMPLIFY, Edit.SIMPLIFY, str(evaluations))
-
-    async def _simplify(self, ask: Ask) -> None:
+    async def simplify(self, best: Candidate, evaluations: int) -> None:
         """It costs no tokens, so its ask is stored only with its result. After a kill it starts again."""
-        samples, basis = range(self._asked + 1, self._asked + 2), self.progress.samples
+        ask = Ask(best.island or 0, (best,), Edit.SIMPLIFY, Edit.SIMPLIFY, evaluations=evaluations)
+        samples, basis = range(self._asked + 1, self._asked + 2), self.tally.samples
         ticket = _Ticket(samples.start, Prompt(0, samples, basis, ask, ""))
-        with trials() as costs:
-            attempt = await self._attempt(ticket, await self._request(ticket, costs))
+        reply = await self._request(ticket)
+        attempt = await self._attempt(ticket, reply)
         with self.log.database.transaction():
             prompt = self.log.add_prompt(samples, basis, ask, "")
-            self._store(dataclasses.replace(attempt, prompt=prompt), costs)
+            self._store(dataclasses.replace(attempt, prompt=prompt), reply.trials)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Future[None]:
         def done(task: asyncio.Future[None]) -> None:
             self._tasks.discard(task)
+            self._evaluations.discard(task)
             if not task.cancelled() and (error := task.exception()) and not self._ending.done():
                 self._ending.set_exception(error)
 
         self._tasks.add(task := asyncio.ensure_future(work))
         task.add_done_callback(done)
+        return task
 
     async def _request_all(self) -> None:
         # Exactly as many long-lived workers as slots: one that waited for a slot would swallow Ctrl-C.
@@ -154,7 +160,7 @@ class Search:
                 await pool.cancel()
                 await asyncio.gather(*workers, return_exceptions=True)
         except FunsearchError:
-            await asyncio.gather(*self._tasks - {asyncio.current_task()})  # finish what was paid for
+            await asyncio.gather(*self._evaluations)  # finish what was paid for
             raise
 
     async def _request_forever(self) -> None:
@@ -162,21 +168,19 @@ class Search:
             while (ticket := self._take()) is None:
                 self._changed.clear()
                 await self._changed.wait()
-            with trials() as costs:
-                try:
-                    reply: Reply | CandidateFailure = ticket.reply or await self._request(ticket, costs)
-                except CandidateFailure as failure:
-                    reply = failure
-            self._spawn(self._evaluate(ticket, reply, costs))
+            try:
+                reply: Reply | CandidateFailure = ticket.reply or await self._request(ticket)
+            except CandidateFailure as failure:
+                reply = failure
+            self._evaluations.add(self._spawn(self._evaluate(ticket, reply)))
             await asyncio.sleep(0)  # a local sampler never waits, and must not starve the sandbox
 
     def _take(self) -> _Ticket | None:
         """The next sample to work on, if the budgets and the backlog allow one."""
-        limit, paid = self.progress.sample_limit, bool(self._tickets and self._tickets[0].reply)
-        if self._ending.done() or (self.progress.spent() and not paid):
+        limit, paid = self.allowance.sample_limit, bool(self._tickets and self._tickets[0].reply)
+        if self._ending.done() or (self.allowance.spent() and not paid):
             return None
-        recorded = isinstance(self.schedule, Recording)  # its next sample may be any of those asked for
-        if limit is not None and not recorded and self.progress.samples + self._in_flight >= limit:
+        if limit is not None and self.tally.samples + self._in_flight >= limit:
             return None
         if self.schedule is None:
             if self._is_backlogged():
@@ -188,65 +192,62 @@ class Search:
 
     def _is_backlogged(self) -> bool:
         """A pause lasts until half has cleared: replies take less CPU in a burst than in a trickle."""
-        backlog = _BACKLOG // 2 if self._paused else _BACKLOG
+        backlog = self.backlog // 2 if self._paused else self.backlog
         self._paused = self._in_flight >= self.settings.concurrency + backlog
         return self._paused
 
-    def _ask_what_is_due(self) -> None:
+    def _advance(self) -> None:
+        """Take in the user's additions that are due, then make the asks that the schedule has due."""
+        self._steer()
         while self.schedule and (basis := self.schedule.basis(self._asked + 1)) is not None:
             # A simplification takes the next free number, which should be the budget's last.
-            limit = self.progress.sample_limit if self.progress.simplify else None
-            if basis > self.progress.samples or (limit is not None and self._asked >= limit):
+            limit = self.allowance.sample_limit if self.allowance.simplify else None
+            if basis > self.tally.samples or (limit is not None and self._asked >= limit):
                 break
             self._ask()
 
     def _ask(self) -> None:
         batch = range(self._asked + 1, self._asked + 1 + self.settings.samples_per_prompt)
-        if isinstance(self.schedule, Recording) and batch.start in self.schedule.simplifications:
-            asks: Sequence[Ask] = [self._simplification(self.schedule.simplifications[batch.start])]
-        else:
-            asks = self.strategy.ask(batch, self._pending.values())
+        asks = self.strategy.ask(batch, self._pending.values())
         with self.log.database.transaction():
-            for ask, group in itertools.groupby(asks):
+            for ask, group in itertools.groupby(map(self.steering.hinted, asks) if self.steering else asks):
                 samples = range(self._asked + 1, self._asked + 1 + len(list(group)))
-                text = self._sampler(ask.sampler).prompt(ask)
-                prompt = self.log.add_prompt(samples, self.progress.samples, ask, text)
+                prompt = self.log.add_prompt(samples, self.tally.samples, ask, self._text(ask))
                 wanted = filter(self.schedule.includes, samples) if self.schedule else samples
                 self._tickets.extend(_Ticket(sample, prompt) for sample in wanted)
                 self._pending.update(dict.fromkeys(samples, ask))
                 self._asked = samples[-1]
 
-    def _sampler(self, name: str) -> Sampler:
-        return next(each for each in self.samplers if name in ("", each.name))
+    def _text(self, ask: Ask) -> str:
+        return ask.prompt or self._sampler(ask).prompt(ask)
 
-    async def _request(self, ticket: _Ticket, costs: list[Evaluation]) -> Reply:
+    def _sampler(self, ask: Ask) -> Sampler:
+        for sampler in self.samplers:
+            if ask.sampler in ("", sampler.name):
+                return sampler
+        known = [each.name for each in self.samplers]
+        raise FunsearchError(f"the strategy asks for an {unknown('sampler', ask.sampler, known)}")
+
+    async def _request(self, ticket: _Ticket) -> Reply:
         prompt, started = ticket.prompt, time.process_time()
-        sampler = self._sampler(prompt.ask.sampler)
-        if sampler.origin == "model" and isinstance(self.schedule, Recording):
-            reply = self.schedule.reply(ticket.sample, prompt.text)
-        else:
-            seed = Random(f"sample {self.settings.seed} {ticket.sample}").getrandbits(63)
-            reply = await sampler.sample(prompt.ask, prompt.text, seed)
-        if sampler.origin == "model":  # other samplers can simply be run again
-            self.log.add_reply(ticket.sample, reply)
-            self.progress.tokens += reply.prompt_tokens + reply.completion_tokens
-            self.progress.cost += reply.cost
-            self._unheard.discard(sampler.name)
-            if self.progress.budget.cost and not (self.progress.cost or self._unheard):  # some may be free
-                raise FunsearchError(_NO_COST)
-        elif sampler.origin == "mutator":
-            costs.append(Evaluation(Status.OK, cpu_seconds=time.process_time() - started, evaluations=0))
+        sampler = self._sampler(prompt.ask)
+        reply = await sampler.sample(prompt.ask, prompt.text, sample_seed(self.settings.seed, ticket.sample))
+        if sampler.repeatable:  # it worked here, so its sample is charged the time
+            work = Evaluation(Status.OK, cpu_seconds=time.process_time() - started, evaluations=0)
+            return dataclasses.replace(reply, trials=reply.trials or (work,))
+        self.log.add_reply(ticket.sample, reply)
+        self.tally.count_reply(sampler.name, reply)
+        self.allowance.check_costs_are_known(each.name for each in self.samplers if not each.repeatable)
         return reply
 
-    async def _evaluate(
-        self, ticket: _Ticket, reply: Reply | CandidateFailure, costs: list[Evaluation]
-    ) -> None:
-        self._finished[ticket.sample] = await self._attempt(ticket, reply), costs
+    async def _evaluate(self, ticket: _Ticket, reply: Reply | CandidateFailure) -> None:
+        trials = reply.trials if isinstance(reply, Reply) else ()
+        self._finished[ticket.sample] = await self._attempt(ticket, reply), trials
         self._store_what_is_due(ticket.sample)
 
     async def _attempt(self, ticket: _Ticket, reply: Reply | CandidateFailure) -> Attempt:
         prompt, ask = ticket.prompt, ticket.prompt.ask
-        sampler = self._sampler(ask.sampler)
+        sampler = self._sampler(ask)
         source, hash, length, tokens, cost, summary = None, None, 0, 0, 0.0, ""
         try:
             if isinstance(reply, CandidateFailure):
@@ -255,51 +256,88 @@ class Search:
             summary, reply = summary_in(ask, reply)
             source = sampler.parse(ask, reply)
             hash, length = self._fingerprint(source)
-            # Both bars are as they stood at the ask, so that no timing can move them.
-            rivals = (each for each in ask.parents if each.score is not None)
-            rival = next(rivals, None) if sampler.origin in ("model", "mutator") else None
-            would_lead = partial(self.progress.would_lead, prompt.basis, length)
-            mutant_of = ask.parents[-1] if sampler.origin == "mutator" else None
-            evaluation = await self.evaluator.evaluate(source, hash, rival, would_lead, mutant_of)
+            evaluation = await self._score(prompt, reply, source, hash, length)
         except CandidateFailure as failure:
             evaluation = Evaluation(failure.status, error=str(failure), evaluations=0)
         origin = (ticket.sample, prompt, sampler.origin, sampler.name)
         return Attempt(*origin, source, hash, length, evaluation, tokens, cost, summary)
 
+    async def _score(self, prompt: Prompt, reply: Reply, source: str, hash: str, length: int) -> Evaluation:
+        if hash in self._originals:
+            return self.log.evaluation(self._originals[hash])
+        parents = prompt.ask.parents
+        # Compare with the scores at the time of the ask, so that timing cannot change the result.
+        would_lead = partial(self.tally.would_lead, prompt.basis, length)
+        is_tried = any(each.evaluations for each in reply.trials)  # then a first stage would tell nothing
+        rival = None if is_tried else next((each for each in parents if each.fitness is not None), None)
+        usual_seconds = None
+        if parents and self._sampler(prompt.ask).edits_blindly:
+            usual_seconds = self.log.cpu_seconds(parents[-1].duplicate_of or parents[-1].id)
+        return await self.evaluator.evaluate(source, hash, rival, would_lead, usual_seconds)
+
     def _store_what_is_due(self, latest: int) -> None:
         while not self._ending.done():
-            sample = self.schedule.next_sample(self.progress.samples) if self.schedule else latest
+            sample = self.schedule.next_sample(self.tally.samples) if self.schedule else latest
             if sample not in self._finished:
                 break
             with self.log.database.transaction():
                 self._store(*self._finished.pop(sample))
-                self._ask_what_is_due()
+                self._advance()
             self._in_flight -= 1
             self._check_budgets()
         if self.schedule or not self._is_backlogged():
             self._changed.set()
 
-    def _store(self, attempt: Attempt, costs: list[Evaluation]) -> Candidate:
-        original, progress = self.evaluator.original(attempt.hash), self.progress
+    def _store(self, attempt: Attempt, trials: Sequence[Evaluation]) -> Candidate:
+        original, tally = self._originals.get(attempt.hash or ""), self.tally
         evaluation = attempt.evaluation
         if original and evaluation.evaluations:  # it ran beside its original, perhaps to another stage
             evaluation = self.log.evaluation(original)
-        evaluation = charged(evaluation, [*costs, evaluation])
+        attempt = dataclasses.replace(attempt, evaluation=charged(evaluation, [*trials, evaluation]))
         self._pending.pop(attempt.sample, None)
-        candidate = self.log.add(
-            dataclasses.replace(attempt, evaluation=evaluation), original, progress.seconds
-        )
-        self.evaluator.stored(attempt.hash, candidate.id)
-        warning = progress.count(candidate)
+        candidate = self.log.add(attempt, original, tally.seconds)
+        if attempt.hash:
+            self._originals.setdefault(attempt.hash, candidate.id)
+            self.evaluator.forget(attempt.hash)
+        warning = tally.count(candidate)
         for event in self.strategy.tell(candidate):
-            self.log.add_event(progress.samples, event.kind, event.message, event.data)
-        progress.islands = self.strategy.bests()
+            self.log.add_event(tally.samples, event.kind, event.message, event.data)
+        self.islands[:] = self.strategy.bests()
         if warning:
-            self.log.add_event(progress.samples, "warning", warning)
+            self.log.add_event(tally.samples, "warning", warning)
             self.notify(warning)
         return candidate
 
+    async def _watch(self, steering: Steering) -> None:
+        while True:
+            await asyncio.sleep(_STEERING_SECONDS)
+            await steering.collect()
+            if not self._ending.done():
+                self._steer()
+                self._check_budgets()
+
+    def _steer(self) -> None:
+        for addition in self.steering.due(self.tally.samples) if self.steering else ():
+            assert self.steering
+            with self.log.database.transaction():
+                added = addition.program and self.add_seed(*addition.program)
+                self.notify(self.steering.applied(addition, self.tally.samples, added))
+                self._tickets = deque(self._reworded(self.steering))
+
+    def _reworded(self, steering: Steering) -> Iterator[_Ticket]:
+        """The waiting tickets, with the hints in the prompts that have yet to be sent."""
+        for _, group in itertools.groupby(self._tickets, lambda each: (each.prompt.id, each.reply is None)):
+            first, *rest = tickets = list(group)
+            prompt, ask = first.prompt, steering.hinted(first.prompt.ask)
+            is_tail = 1 + len(rest) == prompt.samples.stop - first.sample  # a row holds consecutive samples
+            is_ours = (
+                self._text(prompt.ask) == prompt.text
+            )  # and not a strategy's own, read back from its row
+            if ask != prompt.ask and is_tail and is_ours and first.reply is None:
+                prompt = self.log.reword(prompt, first.sample, ask, self._text(ask))
+            yield from (dataclasses.replace(each, prompt=prompt) for each in tickets)
+
     def _check_budgets(self) -> None:
         idle = not self._in_flight and not (self._tickets and self._tickets[0].reply)
-        if ending := self.progress.reached() or (idle and self.progress.spent()):
+        if ending := self.allowance.reached() or (idle and self.allowance.spent()):
             self._ending.set_result(ending)

@@ -3,33 +3,47 @@
 from typing import Any
 
 from funsearch.code.fingerprint import fingerprint
-from funsearch.core import Candidate, Evaluation, Status
-from funsearch.samplers.model.sampler import prompt_for
+from funsearch.core import Candidate, Evaluation
+from funsearch.samplers.model.prompt import prompt_for
 from funsearch.sandbox.pool import Sandbox
+from funsearch.search.evaluator import Evaluator
 from funsearch.search.request import Request
 from funsearch.search.seeds import Seed, working_seeds
-from funsearch.strategies.registry import build_strategy
+from funsearch.spec.model import PRIVATE
+from funsearch.strategies.protocol import Context
 
 
 async def preview(request: Request) -> dict[str, Any]:
-    spec, settings = request.spec, request.settings
-    mode = request.endpoints[0].mode if request.endpoints else "chat"
-    models = [each.model or "model" for each in request.endpoints] or ["model"]
-    strategy = build_strategy(spec, settings, models, mode == "chat", lambda _: False)
+    spec, settings, sampler = request.spec, request.settings, request.sampler
+    models = [each.model or "model" for each in sampler.endpoints] or ["model"]
+    strategy = request.strategy.build(settings, Context(spec, models, sampler.mode == "chat"))
     async with Sandbox(spec, 1) as sandbox:
-        scored = await working_seeds(sandbox, settings, request.given)
+        scored = await working_seeds(Evaluator(sandbox, settings, by_model=True), request.given)
     originals: dict[str, int] = {}
     for id, (seed, result) in enumerate(scored, 1):
-        hash, length = fingerprint(seed.source, any_names=settings.is_adaptive)
+        hash, length = fingerprint(seed.source, any_names=settings.ignores_names)
         strategy.tell(_candidate(id, seed, result, length, originals.get(hash)))
         originals.setdefault(hash, id)
     ask = strategy.ask(range(1, 1 + settings.samples_per_prompt))[0]
-    system = spec.system_prompt if mode == "chat" else ""  # a completion has it in the prompt
-    prompt = prompt_for(spec, ask, mode)
-    return {"spec": spec.name, "strategy": settings.strategy, "system": system or None, "prompt": prompt}
+    system = spec.system_prompt if sampler.mode == "chat" else ""  # a completion has it in the prompt
+    if sampler.is_mutator or not hasattr(sampler.source, "prompt") or sampler.endpoints or sampler.command:
+        prompt = prompt_for(spec, ask, sampler.mode, sampler.prompting)
+    else:
+        prompt = sampler.build(spec, lambda _: None, lambda _: None)[0].prompt(ask)
+    document = {"spec": spec.name, "strategy": request.strategy.name, "system": system or None}
+    return document | {"prompt": ask.prompt or prompt}
 
 
 def _candidate(id: int, seed: Seed, result: Evaluation, length: int, original: int | None) -> Candidate:
-    told: dict[str, Any] = {"feedback": result.feedback, "metrics": result.metrics, "measure": result.score}
-    told |= {"length": length, "duplicate_of": original}
-    return Candidate(id, 0, None, "seed", Status.OK, result.fitness, result.fitnesses, seed.source, **told)
+    return Candidate(
+        *(id, 0, None, "seed", result.status, result.fitness, result.fitnesses, seed.source),
+        length=length,
+        duplicate_of=original,
+        error=result.error,
+        feedback=result.feedback,
+        metrics={name: value for name, value in result.metrics.items() if not name.startswith(PRIVATE)},
+        measure=result.score,
+        scores=result.scores,
+        cpu_seconds=result.cpu_seconds,
+        trace=result.trace,
+    )

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from funsearch.search.settings import Settings
-
 
 class Schedule(Protocol):
     def basis(self, first_sample: int) -> int | None:
@@ -19,9 +17,9 @@ class Schedule(Protocol):
 class Lagging:
     """Samples are stored in order, and selection lags a fixed number behind so that workers stay busy."""
 
-    def __init__(self, settings: Settings, early: Sequence[int] = ()) -> None:
+    def __init__(self, lag: int, early: Sequence[int] = ()) -> None:
         """`early` are samples that were stored out of turn, in order: an earlier ending's simplification."""
-        self._lag, self._early = settings.concurrency, early
+        self._lag, self._early = lag, early
 
     def basis(self, first_sample: int) -> int | None:
         return max(0, first_sample - self._lag)

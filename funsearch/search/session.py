@@ -1,40 +1,39 @@
-"""A command's work on a run: check the seeds and the endpoint, search, and test the best program."""
+"""A command's work on one run: check the seeds and the sampler, search, and test the best program."""
 
-import asyncio
 import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from funsearch import __version__
-from funsearch.code.fingerprint import fingerprint
 from funsearch.core import Edit, Evaluation, FunsearchError, Notify, Sampler, UsageError
-from funsearch.evaluation import assess, measure, subjects
-from funsearch.islands_db import Database, Row, queries
-from funsearch.islands_db.provenance import unadjusted
-from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX, RunLog, add_spec
-from funsearch.samplers.model.sampler import ModelSampler
+from funsearch.evaluation.comparable import data_read
+from funsearch.islands_db import Database
+from funsearch.islands_db.runs import RunLog, add_spec
 from funsearch.samplers.mutator import Mutator, can_mutate
 from funsearch.samplers.simplifier import Simplifier
 from funsearch.samplers.tuner import Tuner
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
-from funsearch.search import resume
-from funsearch.search.evaluator import Evaluator, Trials, cpu_limit
+from funsearch.search import outcome, resume
+from funsearch.search.evaluator import Evaluator, cpu_limit
 from funsearch.search.loop import Search
 from funsearch.search.progress import Progress
-from funsearch.search.replay import Recording
-from funsearch.search.request import Request
-from funsearch.search.schedule import Lagging, Schedule
+from funsearch.search.replay import Recording, recorded_samplers
+from funsearch.search.request import RESERVED_NAMES, Request
+from funsearch.search.schedule import Lagging
 from funsearch.search.seeds import Seed, working_seeds
-from funsearch.search.stages import Stages
-from funsearch.strategies.registry import build_strategy
+from funsearch.search.steering import Steering
+from funsearch.search.tally import Tally
+from funsearch.spec.kinds import PolicyTask
+from funsearch.strategies.protocol import Context
 from funsearch.training.alongside import Alongside
-from funsearch.training.results import observes
 from funsearch.util.blocking import interruptible
 
-_BEST = ("id", "score", "sample", "origin", "sampler", "kind", "source")
+_BACKLOG = 64  # an endpoint's replies that may wait for the sandbox before requests pause
 _WAITING = (
     "The search is done and stored; the baseline, which its budgets do not limit, is still training."
     " To see the program now, press Ctrl-C and repeat the command with --baseline none."
@@ -44,128 +43,112 @@ _NO_MODEL = (
     " Qwen3-Coder, add --base-url http://HOST:PORT/v1 (any OpenAI-compatible server) or --serve."
 )
 
+_Seeds = Sequence[tuple[Seed, Evaluation]]
+
 
 @dataclass(frozen=True)
 class Session:
     request: Request
     database: Database
+    sandbox: Sandbox  # entered already
     progress: Progress
     notify: Notify
 
-    async def run(
-        self,
-        pool: contextlib.AbstractAsyncContextManager[Sandbox],
-        baseline: str | None,
-        test: bool,
-        new: bool,
-    ) -> dict[str, Any]:
-        request = self.request
-        alongside = self._alongside(baseline or request.spec.run.baseline, test)
+    async def run(self, new: bool = False) -> dict[str, Any]:
+        """Resume the request's run, unless there is none or `new` is set. Returns what `--json` prints."""
+        request, sandbox, progress = self.request, self.sandbox, self.progress
+        progress.run, progress.baseline, progress.phase = 0, None, "checking the seed program"
+        alongside = self._alongside()
+        evaluator = Evaluator(sandbox, request.settings, by_model=request.by_model)
+        seeds = await working_seeds(evaluator, request.given)
+        for notice in sandbox.notices():
+            self.notify(notice)
         async with contextlib.AsyncExitStack() as stack:
-            sandbox = await stack.enter_async_context(pool)
-            seeds = await self._check_seeds(sandbox)
-            search = self._open(sandbox, await self._models(stack), seeds, new)
+            search = self._open(evaluator, await self._samplers(stack), seeds, new)
             if alongside:
                 await stack.enter_async_context(alongside)
-                self.progress.baseline = lambda: alongside.progress
-            if not (request.endpoints or sandbox.spec.run.cpu_seconds):
+                progress.baseline = lambda: alongside.progress
+            if not (request.by_model or request.spec.run.cpu_seconds):
                 sandbox.evaluator_seconds = cpu_limit(max(result.cpu_seconds for _, result in seeds))
-            ending = await self._search(search)
-            sandbox.evaluator_seconds = None
-            best = queries.best(self.database, search.log.run)[0]
-            splits = await self._test(sandbox, search.log, best, test)
-            self.progress.phase = "waiting for the baseline"
+            try:
+                ending = await self._search(search)
+            finally:
+                sandbox.evaluator_seconds = None
+            progress.phase = "testing the best program"
+            document = await outcome.conclude(request, sandbox, search, ending, self.notify)
+            progress.phase = "waiting for the baseline"
             if alongside and alongside.running:
                 self.notify(_WAITING)
             trained = await alongside.result() if alongside else None
-        return self._document(best, splits, ending) | {"baseline": trained and dataclasses.asdict(trained)}
+        return document | {"baseline": trained and dataclasses.asdict(trained)}
 
-    def _alongside(self, method: str | None, test: bool) -> Alongside | None:
+    def _alongside(self) -> Alongside | None:
+        spec, config, seed = self.request.spec, self.request.config, self.request.settings.seed
+        method = config.baseline or spec.run.baseline
         if method in (None, "none"):
             return None
-        spec, seed = self.request.spec, self.request.settings.seed
-        return Alongside(spec, str(method), self.database, seed=seed, test=test, notify=self.notify)
+        return Alongside(spec, method, self.database, seed=seed, test=config.test, notify=self.notify)
 
-    async def _check_seeds(self, sandbox: Sandbox) -> list[tuple[Seed, Evaluation]]:
-        self.progress.phase = "checking the seed program"
-        seeds = await working_seeds(sandbox, self.request.settings, self.request.given)
-        assess.announce_isolation(sandbox, self.notify)
-        return seeds
-
-    async def _models(self, stack: contextlib.AsyncExitStack) -> list[ModelSampler]:
+    async def _samplers(self, stack: contextlib.AsyncExitStack) -> list[Sampler]:
+        """The ones that the user chose, ready to sample. A replay of a model's run needs none."""
         request = self.request
-        models = [ModelSampler(request.spec, endpoint, self.notify) for endpoint in request.endpoints]
-        if not models:
+        if request.replayed and request.by_model:
+            return []
+        if not request.by_model and request.config.sampler is None:
             self.notify(_NO_MODEL)
-        elif request.replayed and len(models) == 1:
-            models[0].name = request.replayed["sampler"]
-        elif not request.replayed:
-            self.progress.phase = "checking the endpoint"
-            for model in models:
-                await stack.enter_async_context(model)
-        if request.settings.is_adaptive and any(model.name in ("mutator", "tune") for model in models):
-            raise UsageError("a model named mutator or tune could not be told from the built-in ones")
-        return models
+        self.progress.phase = "checking the endpoint" if request.sampler.endpoints else "starting"
+        samplers = request.sampler.build(request.spec, self.notify, self.progress.count_streamed)
+        for sampler in samplers:
+            if isinstance(sampler, contextlib.AbstractAsyncContextManager):
+                await stack.enter_async_context(sampler)
+            if request.by_model and sampler.name in RESERVED_NAMES:
+                raise UsageError(f"a sampler named {sampler.name} could not be told from the built-in one")
+        return samplers
 
-    def _open(
-        self, sandbox: Sandbox, models: list[ModelSampler], seeds: list[tuple[Seed, Evaluation]], new: bool
-    ) -> Search:
-        request, database, progress = self.request, self.database, self.progress
-        sampler = "+".join(model.name for model in models) or Mutator.name
-        identity = resume.identity(request.spec, request.settings, self._sampling(sampler), request.inputs)
-        run = None if new else resume.find_run(database, request.spec, identity, self.notify)
-        with interruptible(), database.transaction():
-            log = RunLog(database, run["id"]) if run else self._create(sandbox, sampler, identity)
-            log.update(settings=self._stored_settings(), state="running", message="")
-            search = self._assemble(log, sandbox, models)
-            if run:
+    def _open(self, evaluator: Evaluator, samplers: list[Sampler], seeds: _Seeds, new: bool) -> Search:
+        request, database = self.request, self.database
+        name = request.replayed["sampler"] if request.replayed else "+".join(each.name for each in samplers)
+        identity = resume.identity(request, name)
+        with interruptible():
+            with database.transaction():  # or two commands that start together could both create the run
+                run = None if new else resume.find_run(database, request, identity, self.notify)
+                log = RunLog(database, run["id"]) if run else self._create(name, identity, seeds[0][1])
+                settings = resume.stored_settings(request, run)
+                log.update(settings=settings, state="running", message="")
+                if request.config.label:
+                    log.update(label=request.config.label)
+                if not run:
+                    search = self._assemble(log, evaluator, samplers)
+                    for seed, result in seeds:
+                        search.add_seed(seed, result)
+            if run:  # this can take seconds, for which other writers should not wait
+                search = self._assemble(log, evaluator, samplers)
                 search.restore()
-            for seed, result in [] if run else seeds:
-                search.add_seed(seed, result)
-        progress.run, progress.sampler, progress.budget = log.run, sampler, request.budget
-        progress.simplify = request.settings.simplify * (request.spec.is_python and not request.replayed)
-        progress.start(run["seconds"] if run else 0.0)
+        search.tally.start_clock(run["seconds"] if run else 0.0)
+        progress = self.progress
+        progress.tally, progress.islands, progress.budget = search.tally, search.islands, request.budget
+        progress.run, progress.sampler, progress.phase = log.run, name, "searching"
         if run:
-            self._announce_resumption(seeds[0][1])
+            self._announce_resumption(search, seeds[0][1])
         return search
 
-    def _sampling(self, sampler: str) -> dict[str, Any]:
-        """What belongs to a run's identity beside its spec and settings."""
-        request = self.request
-        facts: dict[str, Any] = {"sampler": sampler, "replay": request.replayed and request.replayed["id"]}
-        for endpoint in request.endpoints[:1]:
-            facts |= {"mode": endpoint.mode, "temperature": endpoint.temperature}
-        return facts | ({"from": [fingerprint(s.source)[0] for s in request.given]} if request.given else {})
-
-    def _stored_settings(self) -> dict[str, Any]:
-        request = self.request
-        endpoints = [dataclasses.asdict(endpoint) for endpoint in request.endpoints]
-        optional = {"models": endpoints * (len(endpoints) > 1), "from": [s.label for s in request.given]}
-        return {
-            "search": request.settings.stored(),
-            "budget": request.budget.stored(),
-            "endpoint": next(iter(endpoints), None),
-            "replay": request.replayed and request.replayed["id"],
-            **{name: values for name, values in optional.items() if values},
-        }
-
-    def _announce_resumption(self, seed: Evaluation) -> None:
-        progress = self.progress
-        if progress.reached():
-            self.notify(
-                f"Run {progress.run} has reached this budget already. Raise it, or start again with --new."
-            )
+    def _announce_resumption(self, search: Search, seed: Evaluation) -> None:
+        run, tally, reached = search.log.run, search.tally, search.allowance.reached()
+        if reached == "optimum":
+            self.notify(f"Run {run} has reached the spec's optimum. To search on, give a higher --target.")
+        elif reached:
+            self.notify(f"Run {run} has reached this budget already. Raise it, or start again with --new.")
         else:
-            self.notify(f"Resuming run {progress.run} after {progress.samples:,} samples.")
-        if seed.fitness != progress.gains[0][1]:
+            self.notify(f"Resuming run {run} after {tally.samples:,} samples.")
+        if tally.seed and seed.fitness != tally.seed.fitness:
             self.notify(
-                f"Warning: the seed now scores {seed.fitness}, but it scored {progress.gains[0][1]} when the"
+                f"Warning: the seed now scores {seed.fitness}, but it scored {tally.seed.fitness} when the"
                 " run began. The evaluator does not repeat, or its data has changed."
             )
 
-    def _create(self, sandbox: Sandbox, sampler: str, identity: str) -> RunLog:
+    def _create(self, sampler: str, identity: dict[str, Any], seed: Evaluation) -> RunLog:
         spec, names = self.request.spec, None
-        if spec.is_policy:
+        if isinstance(spec.kind, PolicyTask):
             from funsearch.envs.batch import make_batch
 
             with contextlib.closing(make_batch(spec.episodes("train"), 1)) as env:
@@ -174,93 +157,61 @@ class Session:
             self.database,
             spec=add_spec(self.database, spec, names),
             sampler=sampler,
-            strategy=self.request.settings.strategy,
+            strategy=self.request.strategy.name,
             settings={},
-            identity=identity,
+            identity=json.dumps(identity, sort_keys=True),
             inputs=self.request.inputs,
-            isolation="shared" if sandbox.shared_because else "separate",
+            isolation="shared" if self.sandbox.shared_because else "separate",
+            data=data_read(spec, seed),
             version=__version__,
         )
 
-    def _assemble(self, log: RunLog, sandbox: Sandbox, models: list[ModelSampler]) -> Search:
+    def _assemble(self, log: RunLog, evaluator: Evaluator, chosen: list[Sampler]) -> Search:
         request, spec, settings = self.request, self.request.spec, self.request.settings
-        tuner = Tuner(spec, Trials(sandbox).evaluate)
-        mutators = [Mutator(spec)] if not models or (settings.is_adaptive and can_mutate(spec)) else []
-        simplifier = Simplifier(spec, Trials(sandbox, record=spec.is_policy).evaluate)
-        samplers: list[Sampler] = [*models, *mutators, tuner, simplifier]
-        chat = all(endpoint.mode == "chat" for endpoint in request.endpoints)
-        strategy = build_strategy(spec, settings, [model.name for model in models], chat, tuner.tunable)
-        schedule: Schedule | None = None if models else Lagging(settings, log.samples_of(Edit.SIMPLIFY))
+        recording = None
         if request.replayed:
-            schedule = Recording(RunLog(self.database, request.replayed["id"]))
-        # A process shared with the evaluator holds its inputs, and would have to restart for each stage.
-        staging = dataclasses.replace(settings, first_stage=0.0) if sandbox.shared_because else settings
-        # A model's programs may be far slower than the seed, so no one limit suits all their mutants.
-        limits_mutants = bool(models) and not (spec.is_policy or spec.run.cpu_seconds)
-        evaluator = Evaluator(sandbox, log, Stages(spec, staging), limits_mutants)
-        return Search(log, settings, strategy, samplers, evaluator, schedule, self.progress, self.notify)
+            recording = Recording(RunLog(self.database, request.replayed["id"]), request.budget.samples or 0)
+            chosen = chosen or recorded_samplers(request, recording)
+        models = [each.name for each in chosen] if request.by_model else []
+        quickly = partial(self.sandbox.evaluate, quick=True)
+        tuner = Tuner(spec, quickly)
+        recorded = Target(record=isinstance(spec.kind, PolicyTask))
+        samplers = [*chosen, tuner, Simplifier(spec, partial(quickly, target=recorded))]
+        if models and (settings.mixes_samplers or recording) and can_mutate(spec):
+            samplers.append(Mutator(spec))
+        context = Context(spec, models, request.sampler.mode == "chat", tuner.tunable)
+        strategy = request.strategy.build(settings, context)
+        allowance = resume.allowance(request, Tally())
+        search = Search(log, settings, strategy, samplers, evaluator, allowance, self.notify)
+        if recording:
+            recording.follower = strategy
+            search.strategy = search.schedule = recording
+            search.steering = Steering(log, evaluator, (), recording.steer(log))
+            return search
+        if not models:
+            search.schedule = Lagging(settings.concurrency, log.samples_of(Edit.SIMPLIFY))
+        # A model's server gains from a steady load. Any other sampler does better to see each result first.
+        search.backlog = _BACKLOG if request.sampler.endpoints else 0
+        search.steering = Steering(log, evaluator, {"", *models})
+        return search
 
     async def _search(self, search: Search) -> str:
-        state, message = "interrupted", ""
+        state, message, tally = "interrupted", "", search.tally
         try:
-            message = await search.run()
-            state = "finished"
-            return message
+            ending = await search.run()
+            if tally.best and (evaluations := search.allowance.simplification):
+                self.progress.phase = "simplifying the best program"
+                await search.simplify(tally.best, evaluations)
+            state, message = "finished", ending
+            return ending
         except FunsearchError as error:
             state, message = "failed", str(error)
-            raise FunsearchError(f"{error}\nRepeat the command to resume run {search.log.run}.") from None
+            advice = f"Repeat the command to resume run {search.log.run}."
+            raise FunsearchError(f"{error}\n{advice}") from error.__cause__
         finally:
-            self.progress.stop()
+            tally.stop_clock()
             # If the database is what failed, the first error is the one to report.
             with contextlib.suppress(*(() if state == "finished" else (FunsearchError,))):
-                search.log.update(state=state, message=message, seconds=self.progress.seconds)
-
-    async def _test(self, sandbox: Sandbox, log: RunLog, best: Row, everywhere: bool) -> dict[str, Any]:
-        """Held-out and OOD instances are first touched here, after the choice has been made."""
-        self.progress.phase = "testing the best program"
-        spec, subject = sandbox.spec, subjects.stored_program(best)
-        rows = queries.results(self.database, best["id"], spec.digest)
-
-        async def fill(name: str) -> None:
-            if name == "train" and not spec.is_policy:
-                rows[name] = measure.result_row(spec, log.evaluation(best["id"]), spec.splits[name])
-            else:
-                rows[name] = await assess.result_row(sandbox, subject, Target(name))
-            measure.store(self.database, best["id"], spec, name, rows[name])
-
-        names: Sequence[str] = list(spec.splits) if everywhere else ["train"]
-        await asyncio.gather(*(fill(name) for name in names if name not in rows))
-        return {name: measure.summary(rows[name]) for name in names}
-
-    def _maker(self, program: Row) -> str:
-        program, steps = unadjusted(self.database, program)
-        if program["kind"] == GIVEN:
-            maker = f"given with --from {program['sampler'].removeprefix(GIVEN_PREFIX)}"
-        else:
-            makers = {"seed": "the seed program", "mutator": "made by the built-in mutator"}
-            maker = makers.get(program["origin"], f"made by {program['sampler']}")
-        return ", then ".join([maker, *steps])
-
-    def _document(self, best: Row, splits: Mapping[str, Any], ending: str) -> dict[str, Any]:
-        progress = self.progress
-        return {
-            "run": progress.run,
-            "spec": self.request.spec.name,
-            "sampler": progress.sampler,
-            "strategy": self.request.settings.strategy,
-            "samples": progress.samples,
-            "ended_by": ending,
-            "seconds": round(progress.seconds, 3),
-            "statuses": {str(status): count for status, count in progress.statuses.items() if count},
-            "duplicates": progress.duplicates,
-            "twins": progress.twins,
-            "dropped": progress.dropped,
-            "origins": dict(progress.origins),
-            "evaluations": progress.evaluations,
-            "from": [seed.label for seed in self.request.given],
-            "tokens": progress.tokens,
-            "cost": progress.cost,
-            "best": {name: best[name] for name in _BEST} | {"made_by": self._maker(best)},
-            "splits": splits,
-            "observes": observes(self.request.spec),
-        }
+                search.log.update(state=state, message=message, seconds=tally.seconds)
+            if isinstance(search.schedule, Recording) and (warning := search.schedule.warning()):
+                self.notify(warning)

@@ -8,8 +8,8 @@ from random import Random
 
 from funsearch.core import Candidate, Evaluation, Split, Status, UsageError
 from funsearch.sandbox.jobs import Target
-from funsearch.search.settings import Settings
 from funsearch.spec.model import Spec
+from funsearch.strategies.settings import Settings
 
 Run = Callable[[Target], Awaitable[Evaluation]]
 _FRESH_SEEDS = (100_000, 1_000_000)  # above the usual `train`, and below the ranges that other splits get
@@ -24,7 +24,7 @@ class Stages:
         first = max(2, math.ceil(settings.first_stage * self._count))
         is_of_use = settings.first_stage and spec.run.reduce == "mean" and 2 * first <= self._count
         self._first = first if is_of_use else 0
-        if settings.fresh and not (spec.is_policy and spec.run.reduce == "mean"):
+        if settings.fresh and not (isinstance(train, Split) and spec.run.reduce == "mean"):
             raise UsageError(f"fresh needs a policy spec that averages its episodes, unlike {spec.name}")
 
     async def evaluate(
@@ -37,7 +37,7 @@ class Stages:
             if not first.ok:
                 return first
             if _is_clearly_worse(first, rival):
-                return replace(first, error=_DROPPED.format(self._first, self._count))
+                return replace(first, dropped=True, error=_DROPPED.format(self._first, self._count))
             spent.append(rest := await self._part(run, self._first, self._count - self._first))
             result = _joined(first, rest) if rest.ok else rest
             if result.fitness is None or not would_lead(result.fitness):
@@ -46,7 +46,7 @@ class Stages:
         spent.append(result := await run(Target()))
         if self._settings.fresh and result.fitness is not None and would_lead(result.fitness):
             spent.append(fresh := await self._part(run, self._fresh_skip(result), self._settings.fresh))
-            result = _confirmed(result, fresh)
+            result = _with_fresh(result, fresh)
         return charged(result, spent)
 
     async def _part(self, run: Run, skip: int, count: int) -> Evaluation:
@@ -65,7 +65,7 @@ class Stages:
 
 def _is_clearly_worse(first: Evaluation, rival: Candidate) -> bool:
     """By a standard error on the same instances, and with a fitness that could never be taken for best."""
-    if first.fitness is None or rival.score is None or first.fitness >= rival.score:
+    if first.fitness is None or rival.fitness is None or first.fitness >= rival.fitness:
         return False
     gaps = [own / 2 - other / 2 for own, other in zip(first.fitnesses, rival.signature, strict=False)]
     unit = max(map(abs, gaps)) or 1.0  # so that no square overflows
@@ -86,10 +86,16 @@ def _joined(first: Evaluation, rest: Evaluation) -> Evaluation:
         return Evaluation(Status.INVALID_OUTPUT, error="the scores are too large to add up")
     worst = min(first, rest, key=lambda part: (not part.feedback, min(part.fitnesses)))
     joined = Evaluation(Status.OK, means[0], means[1], scores, fitnesses, metrics, feedback=worst.feedback)
-    return replace(joined, output=first.output or rest.output, fuel=max(first.fuel, rest.fuel))
+    return replace(
+        joined,
+        trace=min(first, rest, key=lambda part: min(part.fitnesses)).trace,
+        output=first.output or rest.output,
+        fuel=max(first.fuel, rest.fuel),
+        reads_clock=first.reads_clock or rest.reads_clock,
+    )
 
 
-def _confirmed(train: Evaluation, fresh: Evaluation) -> Evaluation:
+def _with_fresh(train: Evaluation, fresh: Evaluation) -> Evaluation:
     """Fresh instances can lower a fitness, but never raise it."""
     if train.fitness is None or fresh.fitness is None:
         return replace(fresh, error=f"on fresh training instances, {fresh.error}")

@@ -4,7 +4,8 @@ import pytest
 from helpers import ROOT, cli_json
 
 from funsearch.sandbox import Sandbox
-from funsearch.search.settings import resolve
+from funsearch.search.config import configure
+from funsearch.search.request import make_request
 from funsearch.spec.loader import load_spec
 
 KAREL = ["stair_climber", "maze", "top_off", "four_corner", "harvester"]
@@ -54,7 +55,7 @@ def test_a_model_sees_neither_blocks_nor_splits(name):
     for secret in ("funsearch", "Walker", "NUMBER", "Split"):
         assert secret not in spec.preface + spec.seed
     assert not set(spec.splits["train"].seeds) & set(spec.splits["ood"].seeds)
-    assert resolve(spec, {}, mutator=True)[1].samples == spec.run.search["samples"]
+    assert make_request(spec, None, configure({}), "unused.db").budget.samples == spec.run.search["samples"]
 
 
 def test_a_program_for_the_papers_prompt_runs_as_it_is():

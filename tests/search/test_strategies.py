@@ -132,13 +132,13 @@ def test_a_simplification_may_be_a_program_whose_evaluation_the_ending_cancelled
     short, long = "def guess(n):\n    return 42\n", "def guess(n):\n    spare = n\n    return 42\n"
     real, started = Sandbox.evaluate, asyncio.Event()
 
-    async def evaluate(self, source, target):
+    async def evaluate(self, source, *target, **how):
         if source == short and not started.is_set():
             started.set()
             await asyncio.Future()
         if source == long:
             await started.wait()
-        return await real(self, source, target)
+        return await real(self, source, *target, **how)
 
     with Endpoint([fenced(short), fenced(long)]) as server, patch.object(Sandbox, "evaluate", evaluate):
         result = evolve(base_url=server.url, strategy="funsearch", simplify=9, target=0, samples=3)
