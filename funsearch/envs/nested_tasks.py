@@ -93,6 +93,8 @@ def _read_depth(value: Any) -> int:
 class NestedTasks(ArrayWorld):
     """Each episode reaches a depth drawn uniformly from 1 to `depth`, or from a `(low, high)` range."""
 
+    instance_options = ("depth",)
+
     def __init__(self, episodes: int, *, depth: Any = 8, observation: str = "event") -> None:
         is_range = _checks.is_list(depth)
         self.depth = _checks.interval("depth", depth, _read_depth) if is_range else (1, _read_depth(depth))

@@ -142,6 +142,7 @@ class Parking(ArrayWorld):
     """
 
     observation_names = (*_FEATURES, *(f"previous_{name}" for name in _FEATURES))
+    instance_options = ("gap",)
     max_steps: int
 
     def __init__(

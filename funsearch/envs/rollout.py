@@ -8,10 +8,11 @@ import numpy as np
 
 from funsearch.core import Episode, FunsearchError, Policy, Split
 from funsearch.envs.batch import make_batch
+from funsearch.envs.mixture import own_seeds, with_equal_spaces
 from funsearch.envs.traces import Tracer
 
 MAX_STEPS = 10_000_000  # an environment with no time limit of its own must not hang a run
-_KEPT = 2
+_KEPT = 4
 _DISCOUNT = 0.98
 
 
@@ -52,10 +53,11 @@ def rollout(
     pool = batches or Batches()
     episodes: list[Episode] = []
     try:
-        for start in range(0, split.episodes, batch):
-            seeds = list(split.seeds[start : start + batch])
-            env = pool.get(split, len(seeds), policy.env_options)
-            episodes += _play(env, policy, seeds, record, tracer)
+        for piece in with_equal_spaces(split, policy.env_options):
+            for start in range(0, piece.episodes, batch):
+                seeds = list(piece.seeds[start : start + batch])
+                env = pool.get(piece, len(seeds), policy.env_options)
+                episodes += _play(env, env.reset(seed=seeds), policy, own_seeds(piece, seeds), record, tracer)
     finally:
         if batches is None:
             pool.close()
@@ -63,9 +65,9 @@ def rollout(
 
 
 def _play(
-    env: Any, policy: Policy, seeds: Sequence[int], record: bool, tracer: Tracer | None
+    env: Any, start: Any, policy: Policy, seeds: Sequence[int], record: bool, tracer: Tracer | None
 ) -> list[Episode]:
-    observations, info = env.reset(seed=seeds)
+    observations, info = start
     policy.reset(env, seeds)
     if tracer:
         tracer.start(env, observations, info)

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import Space
@@ -103,11 +103,15 @@ class ArrayWorld(World):
     An instance is one row of each: a vector of fixed length, or a table whose shape may vary.
     """
 
+    # The options that only shape an instance's arrays. Episodes that differ in these can share a batch.
+    instance_options: ClassVar[tuple[str, ...]] = ()
+
     def __init__(self, episodes: int, settings: Hashable) -> None:
         """`settings` is everything but the seed that decides a generated instance."""
         super().__init__(episodes)
         self.arrays: list[NDArray[Any]] = []
         self._key = (type(self), settings)
+        self._source: Callable[[int], Arrays] | None = None
         self._pool: Sequence[int] = ()
         self._pooled: Arrays = ()
 
@@ -117,8 +121,15 @@ class ArrayWorld(World):
     @abstractmethod
     def parse(self, instance: Any) -> Arrays: ...
 
+    def take_instances_from(self, source: Callable[[int], Arrays], key: Hashable) -> None:
+        """Let `source` stand in for `generate`. `key` is everything that decides its instances."""
+        self._source, self._key = source, (type(self), key)
+
+    def _instance(self, seed: int) -> Arrays:
+        return (self._source or self.generate)(seed)
+
     def start(self, slot: int, seed: int) -> None:
-        self._load(slot, self.generate(seed))
+        self._load(slot, self._instance(seed))
 
     def start_all(self, seeds: Sequence[int]) -> None:
         self.arrays = [array.copy() for array in self._instances(seeds)]
@@ -126,7 +137,7 @@ class ArrayWorld(World):
 
     def start_picks(self, slots: NDArray[np.intp], pool: Sequence[int], picks: list[int]) -> None:
         if pool is not self._pool:
-            fits = len(pool) * sum(row.nbytes for row in self.generate(pool[0])) <= _MAX_POOL_BYTES
+            fits = len(pool) * sum(row.nbytes for row in self._instance(pool[0])) <= _MAX_POOL_BYTES
             self._pool, self._pooled = pool, self._instances(pool) if fits else ()
         if not self._pooled:
             super().start_picks(slots, pool, picks)
@@ -146,7 +157,7 @@ class ArrayWorld(World):
             return known
         arrays: list[NDArray[Any]] = []
         for place, seed in enumerate(seeds):
-            _store(arrays, len(seeds), place, self.generate(seed))
+            _store(arrays, len(seeds), place, self._instance(seed))
         _memo.add(key, tuple(arrays))
         return tuple(arrays)
 

@@ -34,6 +34,7 @@ class _Karel(ArrayWorld):
     observations: ClassVar[tuple[str, ...]] = ("perceptions", "last_action", "grid")
     start_modes: ClassVar[tuple[str, ...]] = ("random", "paper")
     second_draw: ClassVar[bool] = True  # the authors' instance for a seed is the second that its stream gives
+    instance_options = ("height", "width", "max_steps", "starts")
     picture_legend = "# wall, . floor, a digit that many markers, G the goal, ^ > v < the hero"
 
     def __init__(
@@ -211,6 +212,10 @@ class Maze(_GoalTask):
         walls = cells[:, : state[:, rules.HEIGHT].max(), : state[:, rules.WIDTH].max()] == rules.WALL
         goal = state[:, [rules.GOAL_ROW, rules.GOAL_COLUMN]]
         return walls, state[:, :3].copy(), goal, state[:, rules.LIMIT].copy()
+
+    def shapes(self) -> list[list[int]]:
+        """Each maze's height and width. In `maps`, smaller mazes are padded with walls."""
+        return self.arrays[1][:, [rules.HEIGHT, rules.WIDTH]].tolist()  # type: ignore[no-any-return]
 
 
 @cache
