@@ -1,9 +1,9 @@
 import asyncio
-import textwrap
 
 import psutil
 import pytest
 from helpers import GUESS, write
+from judging import judge
 
 from funsearch.core import FunsearchError
 from funsearch.sandbox import Sandbox
@@ -23,18 +23,6 @@ def policy(obs, memory):
 def evaluate(episode):
     return {"score": episode.steps, "fitness": episode.total_reward, "feedback": f"seed {episode.seed}"}
 """
-
-
-def judge(tmp_path, text, sources, inputs=None, target="train"):
-    """The seed's evaluation, each source's, and why the evaluator shares their process."""
-
-    async def run():
-        async with Sandbox(load_spec(write(tmp_path / "s.py", text), inputs), 1) as sandbox:
-            results = [await sandbox.check_seed()]
-            results += [await sandbox.evaluate(textwrap.dedent(source), target) for source in sources]
-            return results, sandbox.shared_because
-
-    return asyncio.run(run())
 
 
 def test_a_score_that_is_no_finite_number_is_a_failure(tmp_path):
