@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 from funsearch import __version__
-from funsearch.cli import assess, browse, compare, evolve, merge, project, report, reproduce, serve, train
+from funsearch.cli import (
+    assess,
+    browse,
+    compare,
+    evolve,
+    merge,
+    project,
+    report,
+    reproduce,
+    serve,
+    steer,
+    train,
+)
 from funsearch.cli.common import Command
 from funsearch.core import FunsearchError, UsageError
 from funsearch.util.text import visible
@@ -24,6 +36,7 @@ app = typer.Typer(
 )
 for _command in (
     evolve.evolve,
+    steer.steer,
     assess.test,
     assess.watch,
     train.train,
