@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from funsearch.core import Evaluation, Split
+from funsearch.core.instances import Instance
+from funsearch.sandbox.chosen import resolve
 from funsearch.sandbox.kernel import Layers
 from funsearch.spec.kinds import ForeignTask
 from funsearch.spec.model import Inputs, Recipe, Spec
@@ -24,8 +26,11 @@ class Target:
     trace: bool = False  # say in the result what a policy did
     alone: bool = False  # define nothing of the spec's for the program, as in an exported file
     hash_seed: int = 0  # the program's PYTHONHASHSEED
+    chosen: tuple[Instance, ...] = ()  # exactly these instances, whatever `split`, `size` and `count` say
 
     def instances(self, spec: Spec) -> Split | Inputs:
+        if self.chosen:
+            return resolve(spec, self.chosen)
         if self.inputs is not None:
             return self.inputs
         chosen = spec.split(self.split) if self.size is None else spec.sized(self.size)
@@ -36,11 +41,17 @@ class Target:
 
     def draws(self, spec: Spec) -> str:
         """Whose random draws a plain spec's evaluator gets. Inputs other than `train`'s have their own."""
+        if self.chosen:
+            return "chosen"
         if self.inputs is None:
             return self.split if self.size is None else f"size {self.size}"
         train = spec.splits.get("train", ())
         is_train = not isinstance(train, Split) and repr(list(self.inputs)) == repr(list(train))
         return "train" if is_train else "given inputs"
+
+    def place(self, position: int) -> int:
+        """What tells the draws for this job's input from those for others: the same in any job."""
+        return self.chosen[position].seed if self.chosen else self.skip + position
 
 
 @dataclass(frozen=True)

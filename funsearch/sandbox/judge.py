@@ -180,7 +180,7 @@ class Judge:
         for position, value in enumerate(inputs):
             guest.start_instances(1)
             self._heartbeat()
-            seed = input_seed(draws, job.target.skip + position)
+            seed = input_seed(draws, job.target.place(position))
             if job.shared:
                 result, files = guest.ask("evaluate", draws, position, seed)
                 self._data_files.update(map(str, files))

@@ -30,7 +30,10 @@ class PlanProgram(_Program):
         if not hasattr(env, "maps"):
             raise FunsearchError("plan=True works only with funsearch's mazes")
         plans = []
-        for seed, walls, hero, goal, limit in zip(seeds, *env.maps(), strict=True):
+        for seed, padded, hero, goal, limit, shape in zip(
+            seeds, *env.maps(), env.world.shapes(), strict=True
+        ):
+            walls = padded[: shape[0], : shape[1]]
             self.guest.start_instances(1)
             plan = self.guest.ask("plan", episode_seed(seed), walls, hero.tolist(), goal.tolist(), int(limit))
             if not isinstance(plan, bytes) or len(plan) > limit or plan.strip(b"\0\1\2\3\4"):
