@@ -28,7 +28,9 @@ class Obstacle(StrEnum):
     CHANGES_ARGUMENTS = "changes arguments"  # which the evaluator may or may not need to see
     WORKS_IN_PLACE = "works in place"  # it changes its arguments and returns nothing
     INSPECTED = "inspected"  # the evaluator looks inside the function
-    LOCK_STEP = "lock step"  # episodes that run together would share a clock, a generator or a limit
+    # Episodes that ran together shared a clock, a generator or a limit; or a call met an argument that an
+    # earlier one had changed.
+    SHORTCUT = "shortcut"
 
 
 class CandidateFailure(Exception):

@@ -53,12 +53,13 @@ class Guest:
         self.no_prelude = Prelude({})
         self.builder = values.Builder()
         self.decode = codec.Decoder(self.builder, lambda kept: self.receiver.get(kept))
+        self.receiver = Receiver(self.decode)
         self.counters: list[FuelCounter] = []
         self.defined: dict[str, Any] = {}
         self.drivers: list[Driver] = []
         self.peaks: list[int] = []
         self.fuel = self.steps = 0  # the most that a finished instance used; of the episodes now running
-        self.strict = self.tracing = self.reads_clock = False
+        self.strict = self.tracing = self.shortcuts = self.reads_clock = False
         self.lock_step: DrawDetector | None = None  # while several episodes run together
         self.reserve = mmap.mmap(-1, 2**22, mmap.MAP_PRIVATE)  # given up to report a lack of memory
         task.clock.on_reading, task.clock.on_sleep = self._on_reading, self._on_sleep
@@ -82,7 +83,7 @@ class Guest:
         except MemoryError:
             del self.reserve
             message = f"it needed more than the limit of {self.task.limits.memory_mb:,} MB"
-            self.abort(Status.MEMORY, message, self.lock_step and Obstacle.LOCK_STEP)
+            self.abort(Status.MEMORY, message, self.lock_step and Obstacle.SHORTCUT)
         except codec.NotData as error:
             answer = self._failure(
                 Status.INVALID_OUTPUT, f"the result is not data: {error}", Obstacle.NOT_DATA
@@ -118,30 +119,30 @@ class Guest:
     def _failure(
         self, status: Status, message: str, obstacle: Obstacle | None = None, kinds: Sequence[str] = ()
     ) -> bytes:
-        if self.lock_step and self.lock_step.has_drawn():
-            obstacle = Obstacle.LOCK_STEP
+        if self.receiver.has_misled() or (self.lock_step and self.lock_step.has_drawn()):
+            obstacle = Obstacle.SHORTCUT
         facts = [message[:KEPT_TEXT], self.output.text, list(kinds), obstacle and str(obstacle)]
         return codec.encode([str(status), facts])
 
     def _on_reading(self) -> None:
         self.reads_clock = True
         if self.lock_step:
-            self._leave_lock_step()
+            self._leave_shortcuts()
 
     def _on_sleep(self, seconds: float) -> None:
         if self.lock_step:
-            self._leave_lock_step()
+            self._leave_shortcuts()
         if seconds > (limit := self.task.limits.cpu_seconds):
             self.abort(Status.TIMEOUT, f"it slept for more than the limit of {limit:g} seconds")
 
-    def _leave_lock_step(self) -> NoReturn:
-        self.abort(Status.ERROR, "its episodes cannot run together", Obstacle.LOCK_STEP)
+    def _leave_shortcuts(self) -> NoReturn:
+        self.abort(Status.ERROR, "it cannot be run with shortcuts", Obstacle.SHORTCUT)
 
     def _start(self, seed: int | None) -> None:
         """Free the last instances, and start one with this seed, or with None several in lock step."""
         self.fuel = max([self.fuel, *(counter.used for counter in self.counters)])
         self.counters, self.defined, self.drivers, self.steps, self.lock_step = [], {}, [], 0, None
-        self.receiver = Receiver(self.decode)
+        self.receiver = Receiver(self.decode, trusting=self.shortcuts)
         if self.namespaces.release():
             gc.collect()
             gc.freeze()  # what is left belongs to libraries, and would slow every later collection
@@ -178,9 +179,11 @@ class Guest:
 
     # The requests.
 
-    def load(self, code: bytes, source: str, strict: bool, tracing: bool, alone: bool, only: bool) -> None:
+    def load(
+        self, code: bytes, source: str, strict: bool, tracing: bool, alone: bool, only: bool, shortcuts: bool
+    ) -> None:
         """`alone` leaves out the prelude. `only` says that this process will serve a single instance."""
-        self.code, self.strict, self.tracing = marshal.loads(code), strict, tracing
+        self.code, self.strict, self.tracing, self.shortcuts = marshal.loads(code), strict, tracing, shortcuts
         linecache.cache[FILENAME] = (len(source), None, source.splitlines(keepends=True), FILENAME)
         if alone:
             self.namespaces.prelude = self.no_prelude
@@ -200,6 +203,8 @@ class Guest:
     def call(self, name: str, arguments: list[Any], keywords: dict[str, Any], unused: list[int]) -> Any:
         if unused:
             self.receiver.free(unused)
+        if self.receiver.misled:
+            self._leave_shortcuts()
         before = self.strict and self.receiver.describe([arguments, keywords])
         result = self.defined[name](*arguments, **keywords)
         if before and before != self.receiver.describe([arguments, keywords]):
@@ -209,6 +214,10 @@ class Guest:
             obstacle = Obstacle.WORKS_IN_PLACE if result is None else Obstacle.CHANGES_ARGUMENTS
             raise CandidateFailure(Status.INVALID_OUTPUT, message, obstacle)
         return result
+
+    def end(self) -> None:
+        if self.receiver.has_misled():
+            self._leave_shortcuts()
 
     def describe(self, name: str) -> list[Any]:
         """A function's docstring, its parameters as (name, kind, defaults), and its attributes' names."""
@@ -267,7 +276,7 @@ class Guest:
             except StopIteration:
                 ended.append(episode)
         if self.lock_step and self.lock_step.has_drawn():
-            self._leave_lock_step()
+            self._leave_shortcuts()
         if self.held:
             self.peaks[-1] = max(self.peaks[-1], tracemalloc.get_traced_memory()[1] - self.held)
         return [actions, ended]

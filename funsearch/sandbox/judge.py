@@ -69,30 +69,35 @@ class Judge:
         self._evaluator_seconds = min(self.limits.cpu_seconds, job.evaluator_seconds or 2**30)
         try:
             fuel = job.fuel and bool(self.limits.fuel) and not self._compiles
-            program = compile_candidate(job.source, self.spec.imports, fuel=fuel)
+            program = compile_candidate(
+                job.source, self.spec.imports, fuel=fuel, lenient=not job.target.alone
+            )
         except CandidateFailure as failure:
             return Evaluation(failure.status, error=str(failure))
         # Neither the memory of episodes in lock step nor their draws in compiled code can be told apart.
-        together = not (job.target.memory or self._compiles or "numba" in program.packages)
-        result = self._attempt(job, program, together)
-        if together and self._plays and result.obstacle is Obstacle.LOCK_STEP:
-            first, result = result, self._attempt(job, program, together=False)
+        shortcuts = not (self._plays and (job.target.memory or self._compiles or "numba" in program.packages))
+        result = self._attempt(job, program, shortcuts)
+        if shortcuts and result.obstacle is Obstacle.SHORTCUT:
+            first, result = result, self._attempt(job, program, shortcuts=False)
             started -= first.cpu_seconds
         return dataclasses.replace(result, cpu_seconds=result.cpu_seconds + _cpu_seconds() - started)
 
-    def _attempt(self, job: Job, program: Compiled, together: bool) -> Evaluation:
-        """The result, with the CPU time of the candidate's processes alone."""
+    def _attempt(self, job: Job, program: Compiled, shortcuts: bool) -> Evaluation:
+        """The result, with the CPU time of the candidate's processes alone.
+
+        The `shortcuts` are episodes in lock step, and rare checks of the arguments that a program keeps.
+        """
         target, instances = job.target, job.target.instances(self.spec)
         constant = not isinstance(instances, Split) and all(map(is_constant, instances))
         server = self._server(job, instances, program.packages | (set() if constant else {"numpy"}))
         renews = bool(server.stateful & program.names) and not target.alone
-        load = (program.code, job.source, job.strict, target.memory, target.alone, renews)
+        load = (program.code, job.source, job.strict, target.memory, target.alone, renews, shortcuts)
         guest = GuestProcess(server, self._heartbeat, load, renews)
 
         def run() -> Evaluation:
             if isinstance(instances, Split):
                 return self._guarded(
-                    guest, lambda: self._episodes(guest, job, instances, together and not renews)
+                    guest, lambda: self._episodes(guest, job, instances, shortcuts and not renews)
                 )
             return self._guarded(guest, lambda: self._inputs(guest, job, instances))
 
@@ -189,7 +194,10 @@ class Judge:
                 sent = caller.begin(2**31 + seed)  # another seed, or it could foresee the evaluator's draws
                 defined = {name: sent[name] for name in spec.form.values}  # and no other name that it sends
                 defined |= {name: StandIn(caller, name) for name in spec.form.functions}
-                result = spec.judge(defined)(value)
+                try:
+                    result = spec.judge(defined)(value)
+                finally:
+                    caller.end()
             readings.append(read(result))
         details = tuple(dict(each.metrics) for each in readings) if _detailed(job.target) else ()
         return summarize(readings, spec.run.reduce, details=details, calls=caller.calls)

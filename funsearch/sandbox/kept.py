@@ -11,10 +11,10 @@ import operator
 import sys
 import weakref
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
@@ -24,6 +24,7 @@ from funsearch.sandbox.prelude import is_array
 LARGE_BYTES = 16_384
 _LONG = 16  # items from which a container is looked after as a whole
 _CALLS_KEPT = 8  # how long a value outlives its last use
+_MOST_UNCHECKED = 31  # calls in a row
 _ATOMS = (type(None), numbers.Number, str, bytes, range)
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 
@@ -100,8 +101,8 @@ class Snapshot:
 
     def holds(self) -> bool:
         return (
-            b"".join(self._headers)
-            == self._places  # first: a list that has grown may have moved its pointers
+            # First, since a list that has grown may have moved its pointers.
+            b"".join(self._headers) == self._places
             and self._hash() == self._hashes
             and all(
                 2 * len(now) == len(then) and all(map(operator.is_, [*now, *now.values()], then))
@@ -181,37 +182,65 @@ class _Held:
     body: bytes
     value: Any
     snapshot: Snapshot
+    references: int = 0  # to the value, while only we have it
+    passed: int = 0  # checks that found it unchanged
+    unchecked: int = 0  # calls that were given it since the last check
 
 
 class Receiver:
-    """The program's side. Each call gets the value as it was sent."""
+    """The program's side. Each call gets the value as it was sent.
 
-    def __init__(self, decode: Callable[[bytes], Any]) -> None:
-        self._decode = decode
+    With `trusting`, a value that the program has left alone so far is checked ever more rarely. Should it
+    turn out changed, some call may have seen that: `misled` is set, and the evaluation must be repeated.
+    """
+
+    def __init__(self, decode: Callable[[bytes], Any], *, trusting: bool = False) -> None:
+        self._decode, self._trusting = decode, trusting
         self._held: dict[int, _Held] = {}
-        self._references: dict[int, int] = {}  # to each value, while only we have it
+        self.misled = False
 
     def get(self, kept: codec.Kept) -> Any:
-        slot = kept.slot
-        if kept.body is not None or not self._can_reuse(kept):
-            body = kept.body or self._held[slot].body
-            self._held[slot] = _Held(body, value := self._decode(body), Snapshot(value))
+        held = self._held.get(kept.slot)
+        if held is None or kept.body is not None or not self._can_reuse(held, kept.is_copy):
+            self.free([kept.slot])
+            body = held.body if held and kept.body is None else cast(bytes, kept.body)
+            held = self._held[kept.slot] = _Held(body, value := self._decode(body), Snapshot(value))
             del value
-            self._references[slot] = sys.getrefcount(self._held[slot].value)
-        return self._held[slot].value
+            held.references = sys.getrefcount(held.value)
+        return held.value
 
-    def _can_reuse(self, kept: codec.Kept) -> bool:
-        held = self._held[kept.slot]
-        is_remembered = sys.getrefcount(held.value) > self._references[kept.slot]
-        return not (kept.is_copy and is_remembered) and held.snapshot.holds()
+    def _can_reuse(self, held: _Held, is_copy: bool) -> bool:
+        if is_copy and sys.getrefcount(held.value) > held.references:  # the program remembers the last one
+            return False
+        if self._trusting and not is_copy and held.unchecked < min(held.passed, _MOST_UNCHECKED):
+            held.unchecked += 1
+            return True
+        return self._check(held)
 
-    def free(self, slots: list[int]) -> None:
+    def _check(self, held: _Held) -> bool:
+        holds = held.snapshot.holds()
+        self.misled |= not holds and held.unchecked > 0
+        held.passed, held.unchecked = held.passed + holds, 0
+        return holds
+
+    def free(self, slots: Iterable[int]) -> None:
         for slot in slots:
-            self._held.pop(slot, None)
+            if (held := self._held.pop(slot, None)) and held.unchecked:
+                self._check(held)
+
+    def has_misled(self) -> bool:
+        """`misled`, after the checks that are outstanding."""
+        for held in self._held.values():
+            if held.unchecked:
+                self._check(held)
+        return self.misled
 
     def describe(self, arguments: Any) -> bytes:
-        """Bytes that differ once these arguments have been changed."""
-        held = {id(each.value): each.snapshot for each in self._held.values()}
-        return codec.encode(
-            replace_large(arguments, lambda value: held[id(value)].holds() if id(value) in held else value)
-        )
+        """Bytes that differ once these arguments have been changed, as far as they are checked now."""
+        known = {id(each.value): each for each in self._held.values()}
+
+        def described(value: Any) -> Any:
+            held = known.get(id(value))
+            return value if held is None else held.unchecked > 0 or held.snapshot.holds()
+
+        return codec.encode(replace_large(arguments, described))

@@ -231,7 +231,7 @@ class GuestProcess:
         self._polls += 1
         self._blocked = self._blocked + 1 if asleep and waited else 0
         if cpu - self._cpu_at_start > limit or cpu > limit * max(self._instances, 1):
-            obstacle = Obstacle.LOCK_STEP if self._together > 1 else None  # it may be the sum of several
+            obstacle = Obstacle.SHORTCUT if self._together > 1 else None  # it may be the sum of several
             self.fail(Status.TIMEOUT, f"it used more than {limit:g} CPU seconds on one instance", obstacle)
         if self._blocked > _BLOCKED_POLLS or self._polls * _POLL_SECONDS > max(limit * WALL_PER_CPU, 60):
             self.fail(Status.TIMEOUT, "it stopped making progress")

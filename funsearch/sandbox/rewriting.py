@@ -35,8 +35,8 @@ def _tick(at: ast.AST) -> ast.expr:
     return ast.copy_location(ast.Call(ast.copy_location(ast.Name(TICK, ast.Load()), at), [], []), at)
 
 
-def forgive_imports(nodes: list[ast.AST], allowed: Collection[str]) -> None:
-    """An unused import may fail, and a guarded one of a package that is not allowed finds it missing."""
+def forgive_imports(nodes: list[ast.AST], allowed: Collection[str], *, unused: bool) -> None:
+    """A guarded import of a package that is not allowed finds it missing, and an `unused` one may fail."""
     if not any(isinstance(node, Import) for node in nodes):
         return
     used = {node.id for node in nodes if type(node) is ast.Name}
@@ -47,7 +47,7 @@ def forgive_imports(nodes: list[ast.AST], allowed: Collection[str]) -> None:
         single.names = [alias]
         is_used = alias.name == "*" or _bound_name(alias) in used
         if statement not in guarded:
-            return single if is_used or package == "__future__" else _ignoring_failure(single)
+            return single if is_used or not unused or package == "__future__" else _ignoring_failure(single)
         if package in allowed or package == "os" or (package in sys.stdlib_module_names and not is_used):
             return single
         return _statement(f"raise ModuleNotFoundError({denial(package)!r}, name={package!r})", statement)

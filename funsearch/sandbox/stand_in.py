@@ -29,6 +29,11 @@ class Caller:
         self._sender = None
         return self.guest.ask("begin", seed)
 
+    def end(self) -> None:
+        """End an instance. Fails if a call met a large argument that an earlier one had changed."""
+        if self._sender and not self.guest.failure:
+            self.guest.ask("end")
+
     def call(self, name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         self.calls += 1
         unused: list[int] = []

@@ -60,13 +60,16 @@ def refusing_unparsed(source: str) -> Iterator[None]:
         raise CandidateFailure(Status.UNPARSED, message) from None
 
 
-def compile_candidate(source: str, imports: Collection[str] = (), *, fuel: bool = True) -> Compiled:
+def compile_candidate(
+    source: str, imports: Collection[str] = (), *, fuel: bool = True, lenient: bool = True
+) -> Compiled:
     """The program as its process will run it.
 
     Args:
         source: the program.
         imports: the packages that its spec allows beyond the usual ones.
         fuel: whether to count its loop turns and calls. A program that imports Numba never counts them.
+        lenient: whether to forgive unused imports that fail, and annotations that name nothing.
 
     Raises:
         CandidateFailure: it is no Python program, or the policy refuses it.
@@ -80,8 +83,9 @@ def compile_candidate(source: str, imports: Collection[str] = (), *, fuel: bool 
         packages = allowed & _packages(nodes)
         # Numba compiles a function's bytecode, whichever way the function reaches it.
         fuel = fuel and "numba" not in packages
-        rewriting.forgive_annotations(tree, nodes, allowed, nested=fuel)
-        rewriting.forgive_imports(nodes, allowed)
+        if lenient:
+            rewriting.forgive_annotations(tree, nodes, allowed, nested=fuel)
+        rewriting.forgive_imports(nodes, allowed, unused=lenient)
         if fuel:
             rewriting.count_fuel(nodes)
         code = compiled(tree, FILENAME)

@@ -113,8 +113,18 @@ def test_large_arguments_are_right_whichever_side_changes_them(tmp_path):
         x[0, 0] = y[0][0] = 7
         return total
     """
-    (_, *results), _ = judge(tmp_path, spec(evaluator, prelude="import numpy as np"), [reads, scribbles], [1])
-    assert [each.error or each.score for each in results] == [40, 40]
+    once = """
+    CALLS = []
+    def f(x, y):
+        total = x.sum() + sum(map(sum, y))
+        CALLS.append(0)
+        if len(CALLS) == {}:
+            {}[0][0] = 7
+        return total
+    """
+    sources = [reads, scribbles, *(once.format(call, name) for call in (7, 17, 38) for name in "xy")]
+    (_, *results), _ = judge(tmp_path, spec(evaluator, prelude="import numpy as np"), sources, [1])
+    assert [each.error or each.score for each in results] == [40] * len(sources)
 
 
 CHANGES = {
