@@ -9,8 +9,9 @@ from funsearch.evaluation.assess import test
 from funsearch.evaluation.export import export
 from funsearch.evaluation.watch import watch
 from funsearch.report import report, ui
-from funsearch.reproduce import reproduce
 from funsearch.search.evolve import evolve
+from funsearch.search.steer import steer
+from funsearch.studies import reproduce, study
 from funsearch.training import train
 
 __all__ = [
@@ -28,6 +29,8 @@ __all__ = [
     "runs",
     "show",
     "sql",
+    "steer",
+    "study",
     "test",
     "train",
     "ui",

@@ -8,12 +8,25 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from funsearch.cli.common import DEFAULT_DB, Csv, Db, Json, Options, notify, pairs, print_table, say
-from funsearch.core import UsageError
+from funsearch.cli.common import DEFAULT_DB, Csv, Db, Json, Options, notify, print_table, say
+from funsearch.cli.spec_options import Ood, spec_options
+from funsearch.core import UsageError, unknown
 
 if TYPE_CHECKING:
     from funsearch.compare import Comparison, Grid
 
+Format = Annotated[
+    str | None, Option("--format", metavar="csv|json|markdown|latex", help="Default: tables for a terminal.")
+]
+Outputs = Annotated[
+    list[Path] | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Also write .csv, .json, .md, .tex, or a figure: .png, .svg, .pdf.",
+    ),
+]
 Figure = Annotated[
     str,
     Option(
@@ -25,26 +38,19 @@ Figure = Annotated[
 
 def compare(
     specs: Annotated[
-        list[str], Argument(metavar="SPEC...", help="Spec files or bundled names. Several give one table.")
+        list[str],
+        Argument(
+            metavar="SPEC...", help="Spec files, bundled names or Gymnasium ids. Several give one table."
+        ),
     ],
     method: Annotated[
         list[str] | None, Option(help="Only methods with this word in their name, such as ppo or mutator.")
     ] = None,
-    format_: Annotated[
-        str | None,
-        Option("--format", metavar="csv|json|markdown|latex", help="Default: tables for a terminal."),
-    ] = None,
-    output: Annotated[
-        list[Path] | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Also write .csv, .json, .md, .tex, or a figure: .png, .svg, .pdf.",
-        ),
-    ] = None,
+    format_: Format = None,
+    output: Outputs = None,
     figure: Figure = "scores",
     option: Options = None,
+    ood: Ood = None,
     db: Db = DEFAULT_DB,
     as_csv: Csv = False,
     as_json: Json = False,
@@ -52,16 +58,26 @@ def compare(
     """Compare evolved programs and trained policies on the same instances, on one task or several."""
     from funsearch.compare import compare
 
-    formats = [name for name in (format_, "csv" if as_csv else None, "json" if as_json else None) if name]
-    if len(set(formats)) > 1:
-        raise UsageError("choose one of --format, --csv and --json; -o FILE writes further formats")
+    format = chosen_format(format_, as_csv, as_json)
     check_outputs(output or (), db, figure)
     document: Comparison | Grid
     if len(specs) > 1:
-        document = compare([*specs], db=db, methods=method or (), options=pairs(option))
+        document = compare([*specs], db=db, methods=method or (), options=spec_options(option, ood))
     else:
-        document = compare(specs[0], db=db, methods=method or (), options=pairs(option))
-    show(document, formats[0] if formats else None, output or (), db, figure)
+        document = compare(specs[0], db=db, methods=method or (), options=spec_options(option, ood))
+    show(document, format, output or (), db, figure)
+
+
+def chosen_format(format: str | None, as_csv: bool, as_json: bool) -> str | None:
+    """What to print in place of tables for a terminal, if anything."""
+    from funsearch.compare.formats import FORMATS
+
+    formats = {name for name in (format, "csv" if as_csv else None, "json" if as_json else None) if name}
+    if len(formats) > 1:
+        raise UsageError("choose one of --format, --csv and --json; -o FILE writes further formats")
+    for name in formats - FORMATS.keys():
+        raise UsageError(unknown("format", name, FORMATS))
+    return next(iter(formats), None)
 
 
 def check_outputs(paths: Sequence[Path], db: Path, figure: str = "scores") -> None:

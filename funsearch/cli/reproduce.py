@@ -29,8 +29,9 @@ def reproduce(
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Run a study, and set its results beside the paper's. Repeat the command to resume."""
-    from funsearch.reproduce import reproduce, torcs
+    """Run one of the paper's studies, and set the results beside its own. Repeat the command to resume."""
+    from funsearch.studies import reproduce
+    from funsearch.studies.table_1 import table_1_text
 
     given: dict[str, Any] = {"base_url": base_url, "model": model, "mode": mode, "samples": samples}
     sampling = {name: value for name, value in given.items() if value is not None}
@@ -43,7 +44,7 @@ def reproduce(
     elif "solved" in found:
         _print_searches(found)
     elif "table_1" in found:
-        print_table(*torcs.table_1_text(found["table_1"]))
+        print_table(*table_1_text(found["table_1"]))
     else:
         _print_experiments(found["results"])
 

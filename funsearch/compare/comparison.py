@@ -11,6 +11,7 @@ from funsearch.compare.documents import Comparison, Grid
 from funsearch.compare.gather import Group, gather
 from funsearch.core import FunsearchError, Notify, UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database
+from funsearch.spec.gym_ids.names import with_ood
 from funsearch.spec.loader import Evaluator, SpecName, load_spec
 from funsearch.spec.model import Spec
 from funsearch.util.blocking import to_stderr
@@ -27,6 +28,7 @@ class Entry:
     trainings: Sequence[int] = ()
     options: Mapping[str, str] = field(default_factory=dict)  # the spec's
     chosen_on: str | None = None  # "validation", if that split chose the method's settings
+    task: str | None = None  # its row's name; by default the spec's, with options that tell it from another
 
 
 @overload
@@ -38,6 +40,7 @@ def compare(
     options: Mapping[str, str] | None = ...,
     evaluator: Evaluator = ...,
     read_only: bool = ...,
+    ood: str | Sequence[str] | None = ...,
 ) -> Comparison: ...
 @overload
 def compare(
@@ -48,6 +51,7 @@ def compare(
     options: Mapping[str, str] | None = ...,
     evaluator: Evaluator = ...,
     read_only: bool = ...,
+    ood: str | Sequence[str] | None = ...,
 ) -> Grid: ...
 def compare(
     spec: SpecName | list[SpecName],
@@ -57,6 +61,7 @@ def compare(
     options: Mapping[str, str] | None = None,
     evaluator: Evaluator = None,
     read_only: bool = False,
+    ood: str | Sequence[str] | None = None,
 ) -> Comparison | Grid:
     """Compare the searches and trainings of a spec, or of a list of specs.
 
@@ -68,6 +73,7 @@ def compare(
         evaluator: The one that `evolve` was given, if any. With a callable, `spec` is the function.
         read_only: Run no policy. Otherwise those that lack a split which the spec has gained or changed
             are scored on it, and the results stored.
+        ood: For a Gymnasium id, the values of `--ood`.
 
     Returns:
         What `--json` prints, which `render` and `save` take.
@@ -77,7 +83,7 @@ def compare(
     """
     several = isinstance(spec, list | tuple)
     given = spec if isinstance(spec, list | tuple) else [spec]
-    specs = _named(load_spec(each, options=options, evaluator=evaluator) for each in given)
+    specs = _named(load_spec(each, options=with_ood(options, ood), evaluator=evaluator) for each in given)
     notes: list[str] = []
     noters = {name: _noter(notes, name if several else "") for name in specs}
     with Database(db) as database:
@@ -115,11 +121,15 @@ def tabulate(entries: Sequence[Entry], *, db: str | Path = DEFAULT_PATH) -> Grid
         each.spec if isinstance(each.spec, Spec) else load_spec(each.spec, options=each.options)
         for each in entries
     ]
+    unnamed = [spec for entry, spec in zip(entries, loaded, strict=True) if entry.task is None]
+    names = {_key(spec): name for name, spec in _named(unnamed).items()} if unnamed or not entries else {}
+    rows: dict[str, tuple[Spec, list[Entry]]] = {}
+    for entry, spec in zip(entries, loaded, strict=True):
+        rows.setdefault(entry.task or names[_key(spec)], (spec, []))[1].append(entry)
     notes: list[str] = []
     tasks = []
     with Database(db) as database:
-        for name, spec in _named(loaded).items():
-            own = [entry for entry, its in zip(entries, loaded, strict=True) if _key(its) == _key(spec)]
+        for name, (spec, own) in rows.items():
             if len({entry.method for entry in own}) < len(own):
                 raise UsageError(f"two methods of {name} have the same name")
             note = _noter(notes, name)
@@ -141,7 +151,15 @@ def _grid(tasks: Sequence[Task], notes: list[str]) -> Grid:
 
 def _group(database: Database, spec: Spec, entry: Entry, note: Notify) -> Group:
     """An entry's runs and trainings as one method, with exactly the seeds that it asks for."""
-    found = gather(database, spec, note, runs=entry.runs, trainings=entry.trainings, score_lacking=to_stderr)
+    found = gather(
+        database,
+        spec,
+        note,
+        runs=entry.runs,
+        trainings=entry.trainings,
+        seeds=entry.seeds,
+        score_lacking=to_stderr,
+    )
     if len(found) > 1:
         note(
             f"{entry.method} pools seeds that were made differently: {'; '.join(each.name for each in found)}"

@@ -1,7 +1,7 @@
 """What `compare --json` and `study --json` print (docs/comparing.md)."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class Missing(TypedDict):
@@ -66,6 +66,30 @@ class Aggregate(TypedDict):
     improvements: Sequence[Improvement]
 
 
+class Trial(TypedDict):
+    """One variant of a sweep."""
+
+    settings: str  # those that were swept
+    seeds: int  # how many finished
+    score: float | None  # the mean on validation; None if a seed is unfinished or fails there
+    chosen: bool
+
+
+class Sweep(TypedDict):
+    spec: str
+    method: str
+    variants: Sequence[Trial]
+
+
+class Published(TypedDict):
+    """Someone else's figure for a method, which a study file quotes."""
+
+    spec: str
+    method: str
+    split: str
+    score: float
+
+
 class Comparison(TypedDict):
     """The methods of one task."""
 
@@ -83,6 +107,8 @@ class Grid(TypedDict):
     differences: Sequence[Difference]
     aggregate: Sequence[Aggregate]  # for each split that two or more tasks have
     notes: Sequence[str]
+    sweeps: NotRequired[Sequence[Sweep]]  # these two are a study's
+    published: NotRequired[Sequence[Published]]
 
 
 def as_grid(document: Comparison | Grid) -> Grid:
@@ -95,6 +121,8 @@ def as_grid(document: Comparison | Grid) -> Grid:
         differences=document["differences"],
         aggregate=keys.get("aggregate", []),
         notes=document["notes"],
+        sweeps=keys.get("sweeps", []),
+        published=keys.get("published", []),
     )
 
 

@@ -62,6 +62,7 @@ def gather(
     *,
     runs: Collection[int] | None = None,
     trainings: Collection[int] | None = None,
+    seeds: Collection[int] | None = None,
     score_lacking: Notify | None = None,
 ) -> list[Group]:
     """The methods whose results are comparable with those of `spec`.
@@ -72,6 +73,7 @@ def gather(
         note: is told of whatever is left out, and why.
         runs: the ids to look at; by default all of this spec's.
         trainings: likewise.
+        seeds: those of a training to look at; by default all.
         score_lacking: if given, a policy that lacks a result because the spec has changed since is scored
             now, and this is told so. Otherwise nothing is run, and the database is only read.
     """
@@ -79,7 +81,7 @@ def gather(
     searched = [run for run in queries.runs(database, spec.name) if runs is None or run["id"] in runs]
     rows = stored_trainings.trainings(database, spec.name) if isinstance(spec.kind, PolicyTask) else []
     trained = [row for row in rows if trainings is None or row["id"] in trainings]
-    return [*_searches(catch_up, searched, note), *_trainings(catch_up, trained, note)]
+    return [*_searches(catch_up, searched, note), *_trainings(catch_up, trained, seeds, note)]
 
 
 def search_budget(samples: Sequence[int]) -> str:
@@ -178,7 +180,9 @@ def _best_of(catch_up: CatchUp, run: Row) -> Seed | None:
     return None
 
 
-def _trainings(catch_up: CatchUp, rows: Sequence[Row], note: Notify) -> Iterator[Group]:
+def _trainings(
+    catch_up: CatchUp, rows: Sequence[Row], wanted: Collection[int] | None, note: Notify
+) -> Iterator[Group]:
     methods = []
     for row in rows:
         if reason := comparable.why_not_this_task(catch_up.database, row, catch_up.spec):
@@ -187,10 +191,12 @@ def _trainings(catch_up: CatchUp, rows: Sequence[Row], note: Notify) -> Iterator
             choices = {"method": row["method"], "steps": row["budget"], **row["settings"]}
             methods.append((row["label"] or row["method"], choices, row))
     for name, own in _by_method(methods):
-        yield _trained_group(catch_up, own, name, note)
+        yield _trained_group(catch_up, own, name, wanted, note)
 
 
-def _trained_group(catch_up: CatchUp, rows: Sequence[Row], name: str, note: Notify) -> Group:
+def _trained_group(
+    catch_up: CatchUp, rows: Sequence[Row], name: str, wanted: Collection[int] | None, note: Notify
+) -> Group:
     database, spec, method = catch_up.database, catch_up.spec, rows[0]["method"]
     seeds: dict[int, Seed] = {}
     repeats: Counter[int] = Counter()
@@ -202,6 +208,8 @@ def _trained_group(catch_up: CatchUp, rows: Sequence[Row], name: str, note: Noti
             begun = range(row["first_seed"], row["first_seed"] + row["seeds"])
             unfinished |= dict.fromkeys(begun, f"training {row['id']} is unfinished")
         for seed, policy in stored_trainings.policies(database, row["id"]).items():
+            if wanted is not None and seed not in wanted:
+                continue
             facts, steps = policy_facts(database, spec, policy), row["steps"]
             seen, remark, counted = (
                 facts.observes,
@@ -243,9 +251,10 @@ def _by_method(rows: Sequence[tuple[str, Mapping[str, Any], Row]]) -> Iterator[t
     for name, choices, own in methods.values():
         others = [each for other, each, _ in methods.values() if other == name]
         apart = [k for k, v in choices.items() if any(each.get(k) != v for each in others)]
-        yield " ".join([name, *(f"{key}={_shortened(choices[key])}" for key in apart)]), own
+        yield " ".join([name, *(f"{key}={shortened(choices[key])}" for key in apart)]), own
 
 
-def _shortened(value: Any) -> str:
+def shortened(value: Any) -> str:
+    """A setting's value as it stands in a method's name."""
     text = " ".join(str(value).split())
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 8]}...{short_hash(value)[:5]}"

@@ -7,6 +7,7 @@ from funsearch.compare.documents import Aggregate, Cell, Comparison, Grid, Pair,
 from funsearch.evaluation.seeds import ROUNDING, agree
 
 NOTHING = "-"
+_VARIANTS_SHOWN = 5  # of a sweep; JSON has all
 
 
 class Best(str):
@@ -33,7 +34,8 @@ def tables(document: Comparison | Grid) -> list[Table]:
         found = [_scores_by_task(grid), _improvements(grid), _solvers(grid), _costs_by_task(grid)]
     else:
         found = [_scores(grid), _costs(grid)]
-    return [table for table in (*found, _differences(grid), _missing(grid)) if table.rows]
+    of_study = _sweeps(grid), _published(grid)
+    return [table for table in (*found, _differences(grid), *of_study, _missing(grid)) if table.rows]
 
 
 def methods(grid: Grid) -> list[str]:
@@ -215,6 +217,30 @@ def _pair(pair: Pair, estimate: str) -> list[str]:
     shown = NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
     verdict = pair["verdict"] if pair["winner"] else NoWinner(pair["verdict"])
     return [pair["split"], pair["first"], pair["second"], estimate, shown, verdict]
+
+
+def _sweeps(grid: Grid) -> Table:
+    rows = []
+    for sweep in grid.get("sweeps", []):
+        ranked = sorted(sweep["variants"], key=lambda each: (each["score"] is None, -(each["score"] or 0)))
+        for rank, each in enumerate(ranked[:_VARIANTS_SHOWN], 1):
+            score = NOTHING if each["score"] is None else _estimate(each["score"], None)
+            place = "chosen" if each["chosen"] else NOTHING if each["score"] is None else str(rank)
+            about = [sweep["spec"], sweep["method"], f"{place} of {len(ranked)}", each["settings"]]
+            rows.append([*about, Best(score) if each["chosen"] else score])
+    title = "The best settings of each sweep, by their mean on validation"
+    return Table("sweeps", title, ["Task", "Method", "Rank", "Settings", "Score"], rows)
+
+
+def _published(grid: Grid) -> Table:
+    cells = {(cell["spec"], cell["method"]): cell for cell in grid["cells"]}
+    rows = [
+        [task, method, split, _score(cells[task, method], split, []), f"{each['score']:g}"]
+        for each in grid.get("published", [])
+        for task, method, split in [(each["spec"], each["method"], each["split"])]
+    ]
+    header = ["Task", "Method", "Split", "Ours", "Published"]
+    return Table("published", "Our scores beside published ones", header, rows)
 
 
 def _missing(grid: Grid) -> Table:

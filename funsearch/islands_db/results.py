@@ -1,7 +1,7 @@
 """The `results` table, and what else tells whether stored results are comparable."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from funsearch.islands_db.database import Database, Row
@@ -35,3 +35,10 @@ def costs(database: Database, run: int) -> Row:
 def label_training(database: Database, training: int, label: str) -> None:
     """Give a training the name under which comparisons show it."""
     database.update("trainings", training, {"label": label})
+
+
+def set_label(database: Database, label: str, *, runs: Iterable[int], trainings: Iterable[int]) -> None:
+    """As `label_training`, for any number of runs and trainings."""
+    for table, ids in (("runs", runs), ("trainings", trainings)):
+        for id in ids:
+            database.update(table, id, {"label": label})

@@ -1,22 +1,24 @@
-from dataclasses import replace
-
 import pytest
+from helpers import write
 from racing import needs_torcs
 
-from funsearch.reproduce import reproduce, torcs
-from funsearch.reproduce.studies import EVOLVE, STUDIES
+from funsearch.api import reproduce
+from funsearch.studies import file, table_1
 
 
 def test_the_study_has_every_cell_of_table_1():
+    experiments = file.read_study(file.bundled()["torcs"]).experiments
     cells = {
-        (each.options["track"], each.settings.get("beta")) for each in STUDIES["torcs"] if each.seeds >= 3
+        (each.task.options["track"], each.variants[0].settings.get("beta"))
+        for each in experiments
+        if len(each.seeds) >= 3
     }
     assert cells == {(track, beta) for track in ("g-track-1", "aalborg") for beta in (None, 1.0, 0.5)}
 
 
 def test_only_seeds_that_learnt_their_track_can_generalize():
     races = [{"lap_time": 110}, {"lap_time": 129.92}, {"crash_distance": 300}, {"crash_distance": 500}, {}]
-    row = torcs._summary(races, learnt=[True, False, True, False, True])
+    row = table_1._summary(races, learnt=[True, False, True, False, True])
     row |= {
         "track": "eroad",
         "method": "ddpg",
@@ -27,28 +29,41 @@ def test_only_seeds_that_learnt_their_track_can_generalize():
         "seeds": races,
         "paper": "1:54",
     }
-    _, cells, _ = torcs.table_1_text([row])
+    _, cells, _ = table_1.table_1_text([row])
     assert cells == [["eroad", "ddpg β=0.5", "2:00.0", "2/5", "400 m", "1/3", "1:54"]]
     cloned = {"method": "ndps", "beta": None, "trained_on": "aalborg", "remark": "oracle: a cloned network"}
-    _, cells, caption = torcs.table_1_text([row | cloned])
+    _, cells, caption = table_1.table_1_text([row | cloned])
     assert cells[0][1] == "ndps (cloned oracle)"
     assert "ndps (cloned oracle) on aalborg: 3 seeds; oracle: a cloned network." in caption.split("\n")
+
+
+def test_each_footnote_of_table_1_has_a_line_and_names_its_rows_and_track():
+    row = table_1._summary([], None) | {"seeds": [], "paper": "", "beta": None, "remark": ""}
+    evolved = row | {"method": "funsearch (mutator)"}
+    rows = [
+        evolved | {"track": "g-track-1", "trained_on": "g-track-1", "budget": "3 runs of 600 samples"},
+        evolved | {"track": "eroad", "trained_on": "g-track-1", "budget": "3 runs of 600 samples"},
+        evolved | {"track": "aalborg", "trained_on": "aalborg", "budget": "3 runs of 1,250 samples"},
+    ]
+    assert table_1.table_1_text(rows)[2].strip().split("\n")[:3] == [
+        "programs on g-track-1: funsearch (mutator); 3 runs of 600 samples.",
+        "programs on aalborg: funsearch (mutator); 3 runs of 1,250 samples.",
+        "",
+    ]
 
 
 @needs_torcs
 @pytest.mark.slow
 def test_the_study_runs_and_resumes(monkeypatch, tmp_path):
     pytest.importorskip("jax")
-    tiny = [
-        replace(each, seeds=1, budget=3 if each.method == EVOLVE else 40)
-        for each in STUDIES["torcs"]
-        if each.options["track"] == "aalborg" and each.method in (EVOLVE, "ddpg")
-    ]
-    monkeypatch.setitem(STUDIES, "torcs", tiny)
-    rows = reproduce("torcs", db=tmp_path / "study.db")["table_1"]
+    text = file.bundled()["torcs"].read_text().replace("seeds = 2", "seeds = 1")
+    write(tmp_path / "torcs.toml", text.replace("samples = 60 ", "samples = 3 ").replace("10_000", "40"))
+    monkeypatch.setattr(file, "_BUNDLED", tmp_path)
+    part = {"db": tmp_path / "study.db", "quick": True, "specs": ["aalborg"], "methods": ["evolve", "ddpg"]}
+    rows = reproduce("torcs", **part)["table_1"]
     assert [(row["track"], row["beta"]) for row in rows] == [
         (track, beta) for track in ("aalborg", "alpine-2", "ruudskogen") for beta in (None, 1.0, 0.5)
     ]
     assert all(row["crash_distance"] > 0 and row["finished"] == 0 for row in rows)
     assert len({row["seeds"][0]["policy"] for row in rows}) == 3
-    assert reproduce("torcs", db=tmp_path / "study.db")["table_1"] == rows
+    assert reproduce("torcs", **part)["table_1"] == rows

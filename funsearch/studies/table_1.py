@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from funsearch.islands_db import Database, queries
+from funsearch.evaluation.results import stored_results
+from funsearch.islands_db import Database
 from funsearch.learners.methods import METHODS
 from funsearch.spec.loader import load_spec
 
@@ -42,7 +43,7 @@ def _rows(result: Mapping[str, Any], database: Database) -> Iterator[_Row]:
     spec = load_spec("torcs", options=result["options"])
     trained_on = result["options"]["track"]
     beta = result["settings"]["beta"] if result["method"] == "ddpg" else None
-    stored = [queries.results(database, policy, spec.digest) for policy in result["policies"]]
+    stored = [stored_results(database, policy, spec) for policy in result["policies"]]
     learnt = ["lap_time" in splits["train"]["metrics"] for splits in stored]
     for track in (trained_on, *spec.episodes("ood").options["track"]):
         unseen = track != trained_on
