@@ -108,6 +108,8 @@ async def measure(folder: Path, rounds: int) -> None:
     for name, text in LARGE.items():
         seconds = await sandboxed(loaded(text, folder), rounds)
         print(f"1,000 calls with {name}: {seconds:.2f} s, {seconds / small:.2f} times that (target 3)")
+    fixed = await sandboxed(loaded(CAP_SET.replace("[8]", "[1]"), folder, isolation="shared"), rounds)
+    print(f"a shared evaluation that does nothing: {fixed:.3f} s, which the ratios below include")
     for name, text in (("cap set", CAP_SET), ("bin packing", BIN_PACKING)):
         alone = plain(loaded(text, folder), rounds)
         apart = await sandboxed(loaded(text, folder), rounds)
