@@ -22,6 +22,7 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.scores import print_splits
+from funsearch.cli.spec_options import Ood
 from funsearch.core import UsageError
 from funsearch.util.text import visible
 
@@ -34,7 +35,9 @@ def evolve(
     context: Context,
     spec: Annotated[
         str | None,
-        Argument(metavar="SPEC", help="A spec file, a bundled spec's name, or another tool's task."),
+        Argument(
+            metavar="SPEC", help="A spec file, a bundled spec's name, a Gymnasium id, or another tool's task."
+        ),
     ] = None,
     inputs: Annotated[str | None, Argument(help="A plain spec's inputs: 8, or 8,9, or a .json file.")] = None,
     samples: Annotated[int | None, Option(help="End when the run has this many samples.")] = None,
@@ -121,6 +124,7 @@ def evolve(
         Path | None, Option(metavar="FILE", help="A TOML file of settings. Flags override it.")
     ] = None,
     option: Options = None,
+    ood: Ood = None,
     evaluator: Annotated[
         Path | None, Option(metavar="FILE", help="Run SPEC as an OpenEvolve task with this evaluator.")
     ] = None,

@@ -42,6 +42,7 @@ class CommandModel:
         self._credentials = Credentials()
         self.name = f"command:{self._credentials.quote(Path(program).name)}"
         self.command = self._credentials.scrub(command)  # fit to store
+        self.context: int | None = None
         self._script = _with_full_paths(command)
         self._timeout, self._notify, self._on_tokens = timeout, notify, on_tokens
         self._has_answered = self._has_warned = False

@@ -31,6 +31,7 @@ class Model(AbstractAsyncContextManager[Any], Protocol):
     """It is entered with `async with` before the first query, which also settles its name."""
 
     name: str
+    context: int | None  # in tokens, as far as the server has said
 
     async def complete(self, query: Query) -> Reply:
         """Wait for one reply. Passing faults are retried inside.

@@ -48,7 +48,7 @@ class RemoteModel:
             if number(self._given.get(name)) >= 1:  # except a limit, which may have to fit the context
                 self._limit_field, self._limit = name, int(self._given.pop(name))
         self._sampling: dict[str, Any] = {}
-        self._context: int | None = None
+        self.context: int | None = None
         self._has_worked = False  # with the fields that are now sent
         self._helped: Counter[frozenset[str]] = Counter()  # how often leaving these out brought a reply
         self._unexplained = 0
@@ -63,7 +63,7 @@ class RemoteModel:
             raise
         self._model = entry["id"]
         self.name = self._client.credentials.quote(self._model)
-        self._context = int(number(entry.get("max_model_len"))) or None
+        self.context = int(number(entry.get("max_model_len"))) or None
         self._sampling = recommended_sampling(entry)
         if self._endpoint.temperature is not None:
             self._sampling["temperature"] = self._endpoint.temperature
@@ -74,8 +74,8 @@ class RemoteModel:
 
     async def complete(self, query: Query) -> Reply:
         limit = self._limit
-        if self._context:
-            limit = min(limit, max(_FEWEST_OUTPUT_TOKENS, self._context - len(query.prompt) // 3))
+        if self.context:
+            limit = min(limit, max(_FEWEST_OUTPUT_TOKENS, self.context - len(query.prompt) // 3))
         trial: frozenset[str] = frozenset()  # fields that this request alone goes without
         tried = {trial}
         while True:
@@ -173,13 +173,13 @@ class RemoteModel:
 
     def _make_room(self, fault: Fault, prompt: str, limit: int) -> int:
         """A lower output limit to try after the context overflowed."""
-        self._context = fault.context_size or self._context
+        self.context = fault.context_size or self.context
         if limit <= _FEWEST_OUTPUT_TOKENS:
             cause = f"the prompt does not fit the model's context ({self._client.says(fault)})"
-            raise PromptTooLong(cause, self._context, self._client.has_answered) from None
+            raise PromptTooLong(cause, self.context, self._client.has_answered) from None
         self._say_once("room", "The context is too small for full-length replies. Asking for less.")
-        room = (self._context or 0) - (fault.prompt_size or len(prompt) // 3)
-        return max(_FEWEST_OUTPUT_TOKENS, room if self._context and room < limit - 16 else limit // 2)
+        room = (self.context or 0) - (fault.prompt_size or len(prompt) // 3)
+        return max(_FEWEST_OUTPUT_TOKENS, room if self.context and room < limit - 16 else limit // 2)
 
     async def _ask(self, query: Query, body: dict[str, Any], limit: int) -> Reply:
         path = "/chat/completions" if self._endpoint.mode == "chat" else "/completions"

@@ -17,6 +17,7 @@ from funsearch.core import UsageError
 from funsearch.llm.endpoint import Endpoint
 from funsearch.samplers.model.templates import BUNDLED, PromptSettings, read_template
 from funsearch.search.budget import Budget
+from funsearch.spec.gym_ids.names import with_ood
 from funsearch.strategies.choice import BUILT_IN, choose_strategy
 from funsearch.strategies.settings import Settings
 from funsearch.util.settings import checked, checked_value, checked_values, names, refuse_unknown
@@ -40,6 +41,7 @@ class Setup:
     command: Annotated[str, Len(1)] | None = None  # a program that reads a prompt and writes a reply
     serve: bool = False  # start a local model server
     options: Mapping[str, Any] = field(default_factory=dict)  # the spec's
+    ood: str | Sequence[str] = ()  # for a Gymnasium id; short for the option `ood`
     evaluator: Any = None  # another tool's file, or a callable; the spec's loader checks it
     start_from: Policy | Sequence[Policy] = ()  # further seed programs
     workers: Annotated[int, Ge(1), Le(1024)] | None = None
@@ -164,8 +166,10 @@ def _checked(values: Mapping[str, Any], what: str = "setting") -> Config:
         prompt["template"] = read_template(checked_value("template", str | Path, prompt["template"]))
     if isinstance(hints := prompt.get("hint"), list | tuple):
         prompt["hint"] = "\n".join(checked_value("hint", Sequence[str], hints))
+    setup = checked_values(Setup, of(Setup))
+    setup["options"] = with_ood(setup.get("options"), setup.get("ood"))
     return Config(
-        **checked_values(Setup, of(Setup)),
+        **setup,
         budget=checked(Budget, of(Budget)),
         prompt=checked(PromptSettings, prompt),
         search=search,

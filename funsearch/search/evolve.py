@@ -41,8 +41,8 @@ def evolve(
     """Search for a better program, or resume the stored run with this spec and these settings.
 
     Args:
-        spec: a spec file, a bundled spec's name or another tool's task; with a callable `evaluator`, a
-            function or its source.
+        spec: a spec file, a bundled spec's name, a Gymnasium id or another tool's task; with a callable
+            `evaluator`, a function or its source.
         inputs: a plain spec's training inputs.
         evaluator: a callable that is handed the candidate function, or an OpenEvolve evaluator's file.
         strategy: `funsearch`, `adaptive`, `best-of-n`, or your own as a class, an object or `module:attr`.
@@ -103,7 +103,19 @@ def _served(request: Request, stack: contextlib.ExitStack, notify: Notify) -> Re
 async def _run_each_seed(
     request: Request, database: Database, pool: Sandbox, progress: Progress, notify: Notify, new: bool
 ) -> list[dict[str, Any]]:
+    """One run after another. What holds for them all, such as the kind of sandbox, is said once."""
+    first, *others = request.each_seed()
+    said: set[str] = set()
+
+    def remember(notice: str) -> None:
+        said.add(notice)
+        notify(notice)
+
+    def if_new(notice: str) -> None:
+        if notice not in said:
+            notify(notice)
+
     async with pool as sandbox:
-        return [
-            await Session(each, database, sandbox, progress, notify).run(new) for each in request.each_seed()
-        ]
+        results = [await Session(first, database, sandbox, progress, remember).run(new)]
+        results += [await Session(each, database, sandbox, progress, if_new).run(new) for each in others]
+    return results

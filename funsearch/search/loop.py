@@ -317,8 +317,9 @@ class Search:
                 self._check_budgets()
 
     def _steer(self) -> None:
-        for addition in self.steering.due(self.tally.samples) if self.steering else ():
-            assert self.steering
+        if self.steering is None:
+            return
+        for addition in self.steering.due(self.tally.samples):
             with self.log.database.transaction():
                 added = addition.program and self.add_seed(*addition.program)
                 self.notify(self.steering.applied(addition, self.tally.samples, added))
@@ -330,9 +331,7 @@ class Search:
             first, *rest = tickets = list(group)
             prompt, ask = first.prompt, steering.hinted(first.prompt.ask)
             is_tail = 1 + len(rest) == prompt.samples.stop - first.sample  # a row holds consecutive samples
-            is_ours = (
-                self._text(prompt.ask) == prompt.text
-            )  # and not a strategy's own, read back from its row
+            is_ours = self._text(prompt.ask) == prompt.text  # not a strategy's own, read back from its row
             if ask != prompt.ask and is_tail and is_ours and first.reply is None:
                 prompt = self.log.reword(prompt, first.sample, ask, self._text(ask))
             yield from (dataclasses.replace(each, prompt=prompt) for each in tickets)

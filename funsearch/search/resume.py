@@ -153,7 +153,8 @@ def find_run(database: Database, request: Request, wanted: dict[str, Any], notif
         before = json.loads(runs[-1]["identity"])
         differing = [name for name in before | wanted if before.get(name) != wanted.get(name)]
         what = ", ".join(differing) or ("its function or evaluator" if spec.pickled else "spec file")
-        notify(f"This is a new run: run {runs[-1]['id']} differs in {what}.")
+        if not (request.config.seeds and what == "seed"):
+            notify(f"This is a new run: run {runs[-1]['id']} differs in {what}.")
     return None
 
 
