@@ -20,6 +20,7 @@ from funsearch.cli import (
     reproduce,
     serve,
     steer,
+    study,
     train,
 )
 from funsearch.cli.common import Command
@@ -41,6 +42,7 @@ for _command in (
     assess.watch,
     train.train,
     compare.compare,
+    study.study,
     reproduce.reproduce,
     report.report,
     report.ui,
