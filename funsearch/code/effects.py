@@ -7,13 +7,13 @@ import ast
 import builtins
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 from funsearch.code.outline import Statement
 from funsearch.code.source import children, text_of
-from funsearch.code.syntax import global_names
 
 _ALWAYS_DEFINED = frozenset({*dir(builtins), "__file__", "__builtins__"})
 _CONSOLE = frozenset({"print", "input", "exit", "quit", "display"})
@@ -24,6 +24,7 @@ _CONSOLE_CALL = re.compile(r"sys\.(?:exit|stdout|stderr)\b|time\.sleep$|.*\.test
 # Library functions that change their argument, and nothing in the library.
 _IN_PLACE_CALL = re.compile(r"(?:.*\.)?(?:heap\w+|insort\w*|shuffle|fill_diagonal|copyto|put|at)$")
 _LITERAL_PARTS = (ast.Constant, ast.Tuple, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Load)
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclass(eq=False)
@@ -97,8 +98,7 @@ def _actions(nodes: Iterable[ast.AST]) -> _Actions:
 @lru_cache(maxsize=1024)  # a parent's statements are looked at for each of its children
 def _at_load(statement: Statement) -> _Actions:
     found = _actions(_run_at_load(statement.nodes))
-    mentioned = {name.id for node in statement.nodes for name in global_names(node)}
-    found.names &= mentioned & statement.reads
+    found.names &= statement.reads  # not the variables of a class's body or a comprehension
     return found
 
 
@@ -126,6 +126,19 @@ def is_never_run(statement: Statement) -> bool:
     )
 
 
+def _remembered(method: Method) -> Method:
+    """Many questions lead to the same few, and a reply may have hundreds of statements."""
+
+    @wraps(method)
+    def answer(self: "Effects", *arguments: Any, **keywords: Any) -> Any:
+        key = method, *arguments, *keywords.values()
+        if key not in self.answers:
+            self.answers[key] = method(self, *arguments, **keywords)
+        return self.answers[key]
+
+    return cast(Method, answer)
+
+
 class Effects:
     """Questions about the statements of one program. `context` has run before it, and is never selected."""
 
@@ -138,7 +151,7 @@ class Effects:
                 self._definers[name].append(each)
             self._packages |= each.imported_names
         self._has_star = any("*" in each.defines for each in [*context, *statements])
-        self._changes: dict[tuple[Statement, bool], set[str]] = {}
+        self.answers: dict[Any, Any] = {}
 
     def definers(self, name: str) -> list[Statement]:
         """The statements that bind `name`, those of the context among them."""
@@ -148,6 +161,7 @@ class Effects:
         """The names that it reads by itself as it loads."""
         return _at_load(statement).names
 
+    @_remembered
     def reaches(self, statement: Statement) -> set[str]:
         """The names that loading it reads, itself or through the functions and classes that it names."""
         return self.through_definitions(_at_load(statement).names)
@@ -162,16 +176,18 @@ class Effects:
                 waiting += new
         return found
 
+    @_remembered
     def changes(self, statement: Statement, surely: bool = False) -> set[str]:
         """The values that loading it may change in place, or that it `surely` is there to change."""
-        if (statement, surely) not in self._changes:
-            found = self._changed_by(_at_load(statement), surely)
-            for callee in self._callees(statement):
-                found |= self._changed_by(_when_called(callee), surely) & callee.uses
-                if not surely and self._changes_locals(callee):  # which may be aliases of anything it uses
-                    found |= set(filter(self._is_mutable, callee.uses))
-            self._changes[statement, surely] = self._with_aliases(found)
-        return self._changes[statement, surely]
+        found = self._changed_by(_at_load(statement), surely)
+        found = found.union(*(self._changed_by_calling(each, surely) for each in self._callees(statement)))
+        return found.union(*map(self._aliases, found))
+
+    @_remembered
+    def _changed_by_calling(self, definition: Statement, surely: bool) -> set[str]:
+        if not surely and self._changes_locals(definition):  # which may be aliases of anything that it uses
+            return set(filter(self._is_mutable, definition.uses)) | self._changed_by_calling(definition, True)
+        return self._changed_by(_when_called(definition), surely) & definition.uses
 
     def fills(self, statement: Statement) -> set[str]:
         """The names whose values it changes by itself, with no help from a function of the program."""
@@ -181,6 +197,7 @@ class Effects:
         }
         return own.stored | set(filter(self._is_mutable, values))
 
+    @_remembered
     def _callees(self, statement: Statement) -> list[Statement]:
         definers = (each for name in self.reaches(statement) for each in self.definers(name))
         return [each for each in definers if each.holds_code]
@@ -190,35 +207,41 @@ class Effects:
         others = handed | actions.commanded | (set() if surely else actions.exposed)
         return actions.stored - self._packages.keys() - {""} | set(filter(self._is_mutable, others))
 
+    @_remembered
     def _may_change_arguments(self, callee: str) -> bool:
         if not self._is_function(callee):
             return self._packages.get(callee) not in _DISPLAY_PACKAGES
         reached = (each for name in self.through_definitions([callee]) for each in self.definers(name))
         return any(each.holds_code and self._changes_locals(each) for each in reached)
 
+    @_remembered
     def _changes_locals(self, definition: Statement) -> bool:
         actions = _when_called(definition)
         handed = {name for callee, name in actions.handed if not self._is_function(callee)}
         return bool((actions.stored | actions.commanded | handed) - definition.uses - {""})
 
+    @_remembered
     def _is_function(self, name: str) -> bool:
         nodes = [each.node for each in self.definers(name)]
         return bool(nodes) and all(isinstance(n, ast.FunctionDef) and not n.decorator_list for n in nodes)
 
+    @_remembered
     def _is_mutable(self, name: str) -> bool:
         if name in self._packages or self._is_function(name):
             return False
         return not all(map(_is_literal, self.definers(name)))
 
-    def _with_aliases(self, names: set[str]) -> set[str]:
+    @_remembered
+    def _aliases(self, name: str) -> set[str]:
         """After `row = GRID[0]`, a change of `row` may be one of `GRID`."""
-        for name in (waiting := list(names)):  # grows as it goes
-            for definer in self.definers(name):
-                new = set(filter(self._is_mutable, _at_load(definer).names)) - names
-                names |= new
-                waiting += new
-        return names
+        found = set(waiting := [name])
+        for each in waiting:  # grows as it goes
+            new = set().union(*(_at_load(definer).names for definer in self.definers(each))) - found
+            found.update(mutable := list(filter(self._is_mutable, new)))
+            waiting += mutable
+        return found
 
+    @_remembered
     def sets_up(self, statement: Statement) -> bool:
         """Whether it sets a library's state, as `np.random.seed(0)` and `getcontext().prec = 5` do."""
         if statement.is_definition or is_never_run(statement):
@@ -231,7 +254,7 @@ class Effects:
         for name in changed - self._packages.keys():  # a handle, as in `context = getcontext()`
             values = (getattr(each.node, "value", None) for each in self.definers(name))
             calls = (value for value in values if isinstance(value, ast.Call))
-            changed |= {_root(call) for call in calls if re.search(r"\bget\w+$", text_of(call.func))}
+            changed = changed | {_root(call) for call in calls if re.search(r"\bget\w+$", text_of(call.func))}
         return any(self._packages[name] not in _DISPLAY_PACKAGES for name in changed & self._packages.keys())
 
     def needed(
@@ -257,6 +280,7 @@ class Effects:
             wanted.update(*(each.reads for each in new))
         return [each for each in self.statements if each in found]
 
+    @_remembered
     def shows(self, statement: Statement) -> bool:
         """Whether loading it prints, plots, asks or asserts."""
         if statement.is_definition or statement.is_import:

@@ -181,12 +181,13 @@ class _Selection:
             is_addition = part.source == _REPLY and part.place not in self.rivals and statement.is_definition
             if statement in self.demos or not (is_addition or part.place in (binder.place, self.main.place)):
                 continue
-            if version_of(part.fragment.name, self.function) is not None or self._is_replaced(part):
+            if name not in effects.changes(statement) or self._is_replaced(part):
                 continue
             is_stale = (
                 part.source != _REPLY and not statement.is_definition and self._in_reply(statement.uses)
             )
-            if name in effects.changes(statement, surely=is_stale or effects.shows(statement)):
+            is_meant = name in effects.changes(statement, surely=is_stale or effects.shows(statement))
+            if is_meant and version_of(part.fragment.name, self.function) is None:
                 found.append(part)
         return found
 

@@ -95,6 +95,8 @@ def parse_whole_reply(spec: Spec, parent: str, reply: Reply, completion: bool = 
 
 def _readings(spec: Spec, parent: str, passages: Sequence[str]) -> list[str]:
     """What may be the answer, the likeliest first: a late and long passage, or several together."""
+    if len(passages) < 2:
+        return list(passages)
     spans = spec.form.blocks(parent)
     marked = [each for each in passages if MARKER.search(each)] if spans else []
     if marked:
