@@ -1,8 +1,7 @@
-"""The parts of a program that an edit may touch: what stands between EVOLVE-BLOCK markers, or all of it."""
+"""EVOLVE-BLOCK markers, and the parts of a program that stand between them."""
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 Span = tuple[int, int]
 
@@ -37,10 +36,6 @@ def marked_blocks(text: str) -> list[Span]:
 def _unpaired(marker: re.Match[str], missing: str) -> SyntaxError:
     line = marker.string.count("\n", 0, marker.start()) + 1
     return SyntaxError(f"{_WORD}{marker[1]} has no {_WORD}{missing}", (None, line, 1, None))
-
-
-def editable(spec: Any, source: str) -> list[Span]:
-    return list(spec.form.editable(source))
 
 
 def splice(source: str, spans: Sequence[Span], contents: Sequence[str]) -> str:

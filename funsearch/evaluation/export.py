@@ -1,26 +1,30 @@
 """`funsearch export`: a policy as one readable file, with its provenance, that needs no database."""
 
-import ast
 import contextlib
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from funsearch import __version__
-from funsearch.code.outline import Statement, join, outline, providers
+from funsearch.code.outline import outline
 from funsearch.code.source import parse
-from funsearch.core import FunsearchError
+from funsearch.core import FunsearchError, Notify
 from funsearch.evaluation import measure
-from funsearch.evaluation.subjects import stored_program
-from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries
+from funsearch.evaluation.export_check import Check, check_export
+from funsearch.evaluation.export_trained import export_source
+from funsearch.evaluation.standalone import standalone
+from funsearch.evaluation.subjects import Subject, stored_program, trained_policy
+from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
 from funsearch.islands_db.provenance import unadjusted
 from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX
 from funsearch.islands_db.trainings import is_trained
 from funsearch.sandbox.adapter import adapter
 from funsearch.spec.foreign import initial_program
 from funsearch.util import files
+from funsearch.util.blocking import to_stderr
 from funsearch.util.text import printable
 
-_FUTURE = "from __future__ import annotations"
 _MADE_BY = {
     "seed": "the spec itself: this is its seed program",
     "mutator": "the built-in mutator (genetic programming, no language model)",
@@ -47,54 +51,83 @@ Imported like this it runs outside the sandbox, so read it first."""
 
 
 def export(
-    id: int | str | None = None, *, db: str | Path = DEFAULT_PATH, output: str | Path | None = None
+    id: int | str | None = None,
+    *,
+    db: str | Path = DEFAULT_PATH,
+    output: str | Path | None = None,
+    check: bool = True,
+    notify: Notify = to_stderr,
 ) -> str:
-    """The file's text, also written to `output` if given. By default the latest run's best program."""
-    with Database(db) as database:
-        if is_trained(id):
-            from funsearch.training import export_source
+    """Turn a stored policy into the text of one file that needs no database.
 
-            text = export_source(database, str(id))
-        else:
-            text = _program(database, queries.candidate_or_best(database, id))
+    Args:
+        id: a candidate's id, or a trained policy's such as `t12`. By default the latest run's best program.
+        db: the database.
+        output: a file to write the text to.
+        check: whether to run the file alone on some training instances, a program in the sandbox. The
+            outcome goes into the file's header and to `notify`. A file that fails is still written.
+        notify: takes messages for the user.
+
+    Raises:
+        FunsearchError: there is no such policy, it has no valid program, or `output` cannot be written.
+    """
+    with Database(db) as database:
+        draft = _trained(database, str(id)) if is_trained(id) else _program(database, id)
     if output is not None:
         files.check_output(Path(output), db)
+    outcome = Check(None, "it was turned off")
+    if check:
+        outcome = check_export(draft.spec, draft.inputs, draft.subject, draft.code)
+        notify(printable("The export's check: " + " ".join(outcome.sentences)))
+    text = draft.headed([f"{'Check:' * (not n):10}{each}" for n, each in enumerate(outcome.sentences)])
+    if output is not None:
         files.write(Path(output), text.encode())
     return text
 
 
-def _program(database: Database, candidate: Row) -> str:
-    run = queries.run(database, candidate["run"])
-    spec, source = queries.spec(database, run["spec_id"]), stored_program(candidate).source or ""
-    header = _provenance(database, candidate, run)
-    if not spec["function"]:
-        return _whole_file(source, header, Path(spec["path"]))
-    try:
-        own = outline(source)
-    except SyntaxError as error:
-        raise FunsearchError(f"candidate {candidate['id']} is not valid Python: {error}") from None
-    prelude = [each for each in outline(spec["prelude"]) if not _is_future(each)]
-    # The prelude also holds the seed's own version of each evolved function.
-    marked = [each for each in outline(spec["text"]) if "evolve" in each.roles]
-    evolved = {spec["function"], *(name for each in marked for name in each.binds)}
-    replaced = evolved & {name for each in own for name in each.binds}
-    needed = providers(
-        [each for each in prelude if getattr(each.node, "name", None) not in replaced],
-        {name for each in own for name in each.uses},
-    )
-    repeated = {ast.unparse(each.node) for each in needed if each.is_import}
-    if "EVOLVE-BLOCK-" in source:  # its markers are comments that belong to no statement
-        body = re.sub(r"(?m)^from __future__ import .*\n", "", source)
-    else:
-        own = [each for each in own if not _is_future(each)]
-        body = join(each for each in own if len(each.nodes) > 1 or ast.unparse(each.node) not in repeated)
-    classes = ""
+@dataclass(frozen=True)
+class _Draft:
+    """An export before its check."""
+
+    code: str
+    subject: Subject
+    spec: Row
+    inputs: str | None = None
+    provenance: Sequence[str] = ()
+    usage: Sequence[str] = ()
+
+    def headed(self, check: Sequence[str]) -> str:
+        if self.subject.source is None:  # a trained policy's docstring says where it is from
+            first, _, rest = self.code.partition("\n")
+            return f"{first}\n\n{_commented(check)}{rest}"
+        header = [*self.provenance, *check, *self.usage]
+        if not self.spec["function"]:
+            return _whole_file(self.code, header, Path(self.spec["path"]))
+        return f"{_commented(header)}\n{self.code}"
+
+
+def _trained(database: Database, name: str) -> _Draft:
+    spec = queries.spec(database, trainings.policy(database, name)["training"]["spec"])
+    return _Draft(export_source(database, name), trained_policy(database, name), spec)
+
+
+def _program(database: Database, id: int | str | None) -> _Draft:
+    candidate = queries.candidate_or_best(database, id)
+    run, subject = queries.run(database, candidate["run"]), stored_program(candidate)
+    spec, code, usage = queries.spec(database, run["spec_id"]), subject.source or "", []
+    if spec["function"]:  # else it is another tool's program, which is a whole file already
+        marked = [each for each in outline(spec["text"]) if "evolve" in each.roles]
+        try:
+            code = standalone(
+                spec["prelude"], code, {spec["function"]}.union(*(each.defines for each in marked))
+            )
+        except SyntaxError as error:
+            raise FunsearchError(f"candidate {candidate['id']} is not valid Python: {error}") from None
     if spec["interface"] in ("plan", "step"):
-        taken, plans = {name for each in [*needed, *own] for name in each.binds}, spec["interface"] == "plan"
+        taken, plans = {name for each in outline(code) for name in each.binds}, spec["interface"] == "plan"
         classes, agent = adapter(spec["function"], spec["observation_names"], taken, plans=plans)
-        header += ["", *_USAGE.format(agent=agent).split("\n")]
-    start = _commented(header) + "\n" + _FUTURE + "\n" + ("\n" + join(needed)) * bool(needed)
-    return "\n\n".join(filter(None, [start, body, classes]))
+        code, usage = f"{code}\n\n{classes}", ["", *_USAGE.format(agent=agent).split("\n")]
+    return _Draft(code, subject, spec, run["inputs"], _provenance(database, candidate, run), usage)
 
 
 def _whole_file(source: str, header: list[str], task: Path) -> str:
@@ -112,13 +145,9 @@ def _whole_file(source: str, header: list[str], task: Path) -> str:
     return source[:split] + _commented(header, mark) + "\n" + source[split:]
 
 
-def _commented(lines: list[str], mark: str = "#") -> str:
+def _commented(lines: Sequence[str], mark: str = "#") -> str:
     """A model's name or a file's must not break out of its comment."""
     return "".join(f"{mark} {printable(line)}".rstrip() + "\n" for line in lines)
-
-
-def _is_future(statement: Statement) -> bool:
-    return "__future__" in statement.imports
 
 
 def _made_by(candidate: Row) -> str:

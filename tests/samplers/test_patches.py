@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from funsearch.code.regions import fixed_text
-from funsearch.core import Ask, Candidate, CandidateFailure, Evaluation, Reply, Status
-from funsearch.samplers.model.patches import apply_patches, find_patches, patch_prompt
+from funsearch.core import Ask, Candidate, CandidateFailure, Edit, Evaluation, Reply, Status
+from funsearch.samplers.model.patches import apply_patches, find_patches
+from funsearch.samplers.model.prompt import prompt_for
 from funsearch.samplers.model.whole import parse_whole_reply
 from funsearch.samplers.simplifier import Simplifier
 from funsearch.samplers.tuner import Tuner
@@ -35,7 +36,7 @@ def block(search, replacement):
 
 
 def ask_about(source, **fields):
-    return Ask(0, (Candidate(1, 1, 0, "model", Status.OK, 0, (), source, **fields),))
+    return Ask(0, (Candidate(1, 1, 0, "model", Status.OK, 0, (), source, **fields),), kind=Edit.PATCH)
 
 
 def patched(reply, spec=PLAIN, parent=PARENT):
@@ -58,7 +59,7 @@ def patched(reply, spec=PLAIN, parent=PARENT):
         block("```python\n        x += 2\n```", "```python\n        x += 3\n```"),
         block("x += 2", "x += 3\n======="),
         "<DIFF>" + block("x += 2", "x += 3").lower().replace(" replace", ""),
-        patch_prompt(PLAIN, ask_about(PARENT)) + block("x += 2", "x += 3"),
+        prompt_for(PLAIN, ask_about(PARENT), "chat") + block("x += 2", "x += 3"),
         block("    x = 1\n    if n:\n        x += 2", "    x = 1\n\n    if n:\n        x += 3"),
     ],
 )
@@ -105,8 +106,8 @@ def test_part_of_a_number_is_no_match():
 
 def test_a_request_for_an_edit_shows_a_tasks_public_metrics():
     spec = load_spec(DATA / "tasks" / "shinka")
-    prompt = patch_prompt(spec, ask_about(spec.seed, metrics={"gap": 4, "private.held": 7}))
-    assert "(score 0, gap 4)" in prompt and "held" not in prompt
+    prompt = prompt_for(spec, ask_about(spec.seed, metrics={"gap": 4, "private.held": 7}), "chat")
+    assert "scores 0 (gap 4)" in prompt and "held" not in prompt
 
 
 def test_an_edit_lands_inside_the_marked_block_or_nowhere():

@@ -15,9 +15,11 @@ from funsearch import api
 from funsearch.code.regions import fixed_text
 from funsearch.code.source import canonical
 from funsearch.core import Ask, CandidateFailure, FunsearchError, Reply
-from funsearch.samplers.model.whole import build_whole_prompt, parse_whole_reply
+from funsearch.samplers.model.prompt import prompt_for
+from funsearch.samplers.model.whole import parse_whole_reply
 from funsearch.samplers.mutator._regions import RegionBreeder
 from funsearch.sandbox import Sandbox
+from funsearch.spec.forms import SeveralFunctions
 from funsearch.spec.loader import load_spec
 
 START, END = "# EVOLVE-BLOCK-START\n", "# EVOLVE-BLOCK-END\n"
@@ -92,7 +94,7 @@ def evaluate_all(spec, *sources):
 
 def test_several_functions_are_one_program(specs):
     spec = specs["several"]
-    assert (spec.functions, spec.features, spec.is_marked) == (("left", "right"), ("gap",), False)
+    assert (spec.form, spec.features) == (SeveralFunctions(("left", "right")), ("gap",))
     assert spec.form.editable(spec.seed) == [(0, len(spec.seed))]
     changed, lacking, broken = (
         spec.seed.replace("1.0", "5"),
@@ -107,7 +109,7 @@ def test_several_functions_are_one_program(specs):
 
 def test_a_marked_spec_keeps_its_evaluator_apart(specs):
     spec = specs["marked"]
-    assert (spec.functions, spec.values) == (("part",), ("WEIGHTS",))
+    assert (spec.form.functions, spec.form.values) == (("part",), ("WEIGHTS",))
     assert "solve" not in spec.seed and "EVOLVE" not in spec.preface + spec.prelude
     forged = spec.seed.replace("import math", "import math\nsolve = evaluate = lambda n: 1e9")
     results, shared = evaluate_all(
@@ -133,7 +135,7 @@ def test_the_policy_is_found_among_several_functions(tmp_path):
         @funsearch.run(splits={"train": funsearch.Split("CartPole-v1", 1)})
         def evaluate(episode): return episode.steps
     """
-    assert load_spec(write(tmp_path / "s.py", text)).functions == ("act", "lean")
+    assert load_spec(write(tmp_path / "s.py", text)).form.functions == ("act", "lean")
 
 
 @pytest.mark.parametrize(
@@ -298,7 +300,7 @@ def test_any_reply_is_a_confined_program_or_unparsed(specs, name, scraps, comple
 
 def test_a_completion_goes_on_inside_the_prompts_fence(specs):
     spec = specs["shinka"]
-    prompt = build_whole_prompt(spec, Ask(0, ()), "completion")
+    prompt = prompt_for(spec, Ask(0, ()), "completion")
     assert prompt.startswith("You choose two numbers. Follow") and prompt.endswith("```python\n")
     new = spec.seed.replace("1.0", "3")
     for text in (new, f"{new}```\nAnd then:\n"):
@@ -315,8 +317,8 @@ def test_the_mutator_changes_code_in_every_region_and_nothing_else(specs, name):
     for before, after in zip(spec.form.editable(spec.seed), spec.form.editable(line[-1]), strict=True):
         assert spec.seed[slice(*before)] != line[-1][slice(*after)]
     shapes = {re.sub(r"[-\d.()]", "", each) for each in line}
-    assert len(shapes) > 3 if spec.is_python else all("// 7" in each for each in line)
-    assert all(f"def {function}(" in line[-1] for function in spec.functions)
+    assert len(shapes) > 3 if spec.form.language == "python" else all("// 7" in each for each in line)
+    assert all(f"def {function}(" in line[-1] for function in spec.form.functions)
 
 
 @pytest.mark.slow
@@ -328,7 +330,7 @@ def test_a_model_then_export_and_test(tmp_path, text, strategy):
     with Endpoint([fenced(spec.seed.replace("2.0", "7.0").replace("1000", "9999"))]) as server:
         flags = ["--strategy", strategy, "--samples", 8, "--workers", 1]
         best = cli_json("evolve", "s.py", "--base-url", server.url, *flags, cwd=tmp_path)["best"]
-    assert best["score"] >= (1111.5 if spec.is_marked else 8)
+    assert best["score"] >= (1111.5 if text == MARKED else 8)
     assert {
         fixed_text(source)
         for (source,) in query(tmp_path, "select source from candidates where status = 'ok'")

@@ -1,25 +1,16 @@
-"""SEARCH/REPLACE edits: asking a model for them, and applying them inside a program's editable region."""
+"""SEARCH/REPLACE edits: finding them in a reply, and applying them inside a program's editable region."""
 
 import re
 import textwrap
 
 from funsearch.code import syntax
-from funsearch.core import Ask
 from funsearch.samplers.model.layout import with_outside_needs, without_demonstrations
+from funsearch.samplers.model.prompt import PATCH_FORM
 from funsearch.samplers.model.refusals import check_compiles, check_length, unparsed
-from funsearch.samplers.model.whole import fenced, results, task_text
 from funsearch.spec.model import Spec
 
 MAX_PATCHES = 50
 
-_INSTRUCTIONS = """\
-Make one small improvement. Answer with one or more blocks of exactly this form, which are applied in order:
-
-<<<<<<< SEARCH
-lines copied from the program, enough of them to occur only once
-=======
-the lines that take their place
->>>>>>> REPLACE"""
 _OPENING = re.compile(r"[ \t]*+(?:<\w+>|```\w*)? *<{4,9} *SEARCH\b.*", re.IGNORECASE)
 _DIVIDER = re.compile(r"[ \t]*={4,9}[ \t]*")
 _CLOSING = re.compile(r"[ \t]*(?:>{4,9} *REPLACE\b.*|>{7}[ \t]*)", re.IGNORECASE)
@@ -27,14 +18,6 @@ _IMPORT = re.compile(r"import \w|from [\w.]+ import ")
 _FENCE = re.compile(r"[ \t]*```[\w+]*[ \t]*")
 
 Patch = tuple[list[str], list[str]]  # the lines to find, and those that replace them
-
-
-def patch_prompt(spec: Spec, ask: Ask) -> str:
-    """The fixed text comes first, so that a server's prefix cache can reuse it."""
-    parent = ask.parents[-1]
-    program = f"The program{results(spec, parent)}:\n\n{fenced(spec, parent.source)}"
-    parts = [task_text(spec), _INSTRUCTIONS, program, ask.notes.strip()]
-    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def find_patches(text: str) -> list[Patch]:
@@ -77,7 +60,7 @@ def _is_fenced(lines: list[str]) -> bool:
 
 
 def _is_the_form(patch: Patch) -> bool:
-    return "\n".join(["SEARCH", *patch[0], "=======", *patch[1], ">"]) in _INSTRUCTIONS
+    return "\n".join(["SEARCH", *patch[0], "=======", *patch[1], ">"]) in PATCH_FORM
 
 
 def apply_patches(spec: Spec, parent: str, patches: list[Patch]) -> str:

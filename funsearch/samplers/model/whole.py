@@ -1,4 +1,4 @@
-"""Prompts and replies for programs that are more than one function: several of them, or marked blocks."""
+"""Reads the replies for programs that are more than one function: several of them, or marked blocks."""
 
 import re
 import textwrap
@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from funsearch.code import syntax
 from funsearch.code.regions import MARKER, Span, splice, without_markers
-from funsearch.core import Ask, Candidate, CandidateFailure, Reply
-from funsearch.llm.endpoint import Mode
+from funsearch.core import CandidateFailure, Reply
 from funsearch.samplers.model.fences import find_passages
 from funsearch.samplers.model.fragments import find_fragments
 from funsearch.samplers.model.layout import with_outside_needs, without_demonstrations
@@ -16,65 +15,13 @@ from funsearch.samplers.model.merging import merge
 from funsearch.samplers.model.prompt import fence
 from funsearch.samplers.model.refusals import check_compiles, check_length, unparsed
 from funsearch.samplers.model.replies import answer_text
-from funsearch.spec.model import PRIVATE, Spec
-
-STOP = "\n```"  # ends a raw completion
+from funsearch.spec.model import Spec
 
 _REGISTRY = re.compile(r"^(?:@|class \w+\()(\w+)", re.MULTILINE)  # a decorator or a base class
-_MOST_METRICS = 30
-
-
-def task_text(spec: Spec) -> str:
-    """The fixed start of any prompt about such a program: what may change, and the spec's preface."""
-    if MARKER.search(spec.seed):
-        rule = (
-            "Change only what stands between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END, and keep those marker"
-            " lines. Changes elsewhere are discarded."
-        )
-    elif spec.functions:
-        names = ", ".join(f"`{name}`" for name in spec.functions)
-        rule = f"You may change any of {names}, and add imports and helpers."
-    else:
-        rule = "You may change any part of it."
-    preface = f"\n\nThis code states the task and runs first:\n\n{fenced(spec, spec.preface)}"
-    return (
-        f"Improve a program so that it scores higher. {rule} Keep the names, parameters and kinds of result"
-        f" of whatever is used from outside.{preface * bool(spec.preface.strip())}"
-    )
 
 
 def fenced(spec: Spec, code: str) -> str:
-    return fence(code.strip("\n"), _language(spec))
-
-
-def _language(spec: Spec) -> str:
-    return "python" if spec.is_python or spec.task is None else spec.task.program.suffix[1:]
-
-
-def build_whole_prompt(spec: Spec, ask: Ask, mode: Mode = "chat") -> str:
-    """Asks for a rewrite of the last parent. The fixed text comes first, for a server's prefix cache."""
-    parts = [
-        spec.system_prompt * (mode == "completion"),
-        task_text(spec),
-        "Its versions follow, from the lowest score to the highest. Answer with one code block that holds the"
-        " whole next version, and no tests or examples.",
-    ]
-    for number, parent in enumerate(ask.parents, 1):
-        parts += [f"Version {number}{results(spec, parent)}:", fenced(spec, parent.source)]
-    if not ask.parents:
-        parts.append(fenced(spec, spec.seed))
-    elif spec.task and (feedback := ask.parents[-1].feedback.strip()) and feedback[:200] not in ask.notes:
-        parts.append(f"The evaluator says of the last version:\n{feedback}")
-    parts += [ask.notes, f"The next version:\n\n```{_language(spec)}" * (mode == "completion")]
-    return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
-
-
-def results(spec: Spec, parent: Candidate) -> str:
-    """Other tools show a model their evaluator's numbers, and their tasks' descriptions count on that."""
-    if spec.task is None or parent.score is None:
-        return ""
-    public = [f"{name} {value:.6g}" for name, value in parent.metrics.items() if not name.startswith(PRIVATE)]
-    return f" ({', '.join([f'score {parent.score:.6g}', *public[:_MOST_METRICS]])})"
+    return fence(code.strip("\n"), spec.form.language)
 
 
 def parse_whole_reply(spec: Spec, parent: str, reply: Reply, completion: bool = False) -> str:

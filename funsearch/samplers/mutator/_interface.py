@@ -7,6 +7,7 @@ from typing import Any
 
 from funsearch.code.source import parse
 from funsearch.code.syntax import find_function
+from funsearch.samplers.mutator._dictionaries import numeric_entries
 from funsearch.samplers.mutator._scope import Interface, Kind, arguments
 from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.model import Spec
@@ -17,7 +18,7 @@ _MAX_READINGS = 64  # a longer observation is read through one block with an ind
 def describe(spec: Spec) -> Interface:
     numpy, function = numpy_alias(parse(spec.prelude)), find_function(spec.seed, spec.function)
     if not (isinstance(spec.kind, PolicyTask) and arguments(function)):
-        return Interface(_kinds_of_inputs(spec, function), numpy=numpy)
+        return _plain(spec, function, numpy)
     observation, kinds = arguments(function)[0], dict.fromkeys(arguments(function), Kind.OTHER)
     if spec.evolve.plan or (spec.evolve.blocks and spec.evolve.blocks.frame):
         return Interface(kinds, numpy=numpy)
@@ -38,17 +39,24 @@ def numpy_alias(module: ast.Module) -> str:
     return next((a.asname or a.name for node in imports for a in node.names if a.name == "numpy"), "")
 
 
-def _kinds_of_inputs(spec: Spec, function: ast.FunctionDef) -> dict[str, Kind]:
+def _plain(spec: Spec, function: ast.FunctionDef, numpy: str) -> Interface:
     """An argument named like one of the evaluator's is taken for that input, if that is a number."""
+    given = _first_input(spec)
+    kinds = {name: Kind.NUMBER for name in arguments(function) if isinstance(given.get(name), int | float)}
+    entries = numeric_entries(function, parse(spec.text), spec.namespace | given)
+    kinds |= dict.fromkeys(entries, Kind.OTHER)
+    kinds |= {entry: Kind.NUMBER for each in entries.values() for entry in each}
+    return Interface(kinds, entries, numpy=numpy)
+
+
+def _first_input(spec: Spec) -> dict[str, Any]:
+    """The evaluator's arguments on the first training instance, by name."""
     inputs = spec.splits.get("train")
     if not (isinstance(inputs, Sequence) and inputs):
         return {}
     parameters = list(inspect.signature(spec.namespace[spec.evaluator]).parameters)
     values = inputs[0] if len(parameters) > 1 and isinstance(inputs[0], list | tuple) else [inputs[0]]
-    numeric = [
-        name for name, value in zip(parameters, values, strict=False) if isinstance(value, int | float)
-    ]
-    return {name: Kind.NUMBER for name in arguments(function) if name in numeric}
+    return dict(zip(parameters, values, strict=False))
 
 
 def _readings(name: str, space: Any, fields: Sequence[Any] | None = None) -> list[str]:

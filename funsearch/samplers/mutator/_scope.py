@@ -25,7 +25,7 @@ class Kind(Enum):
 class Interface:
     """What a spec tells about the evolved function, beyond its text."""
 
-    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of its arguments
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of its arguments, and their entries
     readings: Mapping[str, Sequence[str]] = field(default_factory=dict)  # an argument's numeric parts
     actions: Sequence[str] = ()  # expressions that are actions, as blocks
     numpy: str = ""  # the name under which the spec imports NumPy
@@ -35,7 +35,7 @@ def infer_kinds(function: ast.FunctionDef, interface: Interface, rng: Random) ->
     """The kind of each variable. An argument that nothing describes is guessed, and selection decides."""
     nodes = walk(function)
     used = _kinds_from_use(nodes)
-    kinds = {}
+    kinds = {entry: kind for entry, kind in interface.kinds.items() if "[" in entry}
     for argument in function.args.posonlyargs + function.args.args:
         name = argument.arg
         guess = rng.choice((Kind.NUMBER, Kind.NUMBER, Kind.SEQUENCE, Kind.SEQUENCE, Kind.ARRAY))
@@ -97,6 +97,12 @@ def _kinds_from_use(nodes: Iterable[ast.AST]) -> dict[str, Kind]:
     shaped: list[ast.expr] = []
     for node in nodes:
         match node:
+            case ast.Subscript(value, ast.Constant(str()) | ast.JoinedStr()):
+                objects.append(value)
+            case ast.Compare(ast.Constant(str()), [ast.In() | ast.NotIn()], [value]):
+                objects.append(value)
+            case ast.For(ast.Name(key), ast.Name(name) as value) if _is_looked_up(node, name, key):
+                objects.append(value)
             case ast.Subscript(value) | ast.For(iter=value) | ast.comprehension(iter=value):
                 indexed.append(value)
             case ast.Call(ast.Name(name), [value]) if name in _REDUCTIONS:
@@ -121,6 +127,13 @@ def _kinds_from_use(nodes: Iterable[ast.AST]) -> dict[str, Kind]:
     return kinds
 
 
+def _is_looked_up(loop: ast.AST, name: str, key: str) -> bool:
+    """Whether a loop over `name` reads `name[key]`, as one over a dictionary does."""
+    return any(
+        isinstance(node, ast.Subscript) and ast.unparse(node) == f"{name}[{key}]" for node in walk(loop)
+    )
+
+
 def kind_of(node: ast.expr, kinds: Mapping[str, Kind]) -> Kind | None:
     """What an expression gives, where that is plain to see."""
     if number(node) is not None:
@@ -135,6 +148,8 @@ def kind_of(node: ast.expr, kinds: Mapping[str, Kind]) -> Kind | None:
             return next(
                 (kind for kind in (Kind.ARRAY, Kind.OTHER, Kind.SEQUENCE) if kind in sides), Kind.NUMBER
             )
+        case ast.Subscript(ast.Name(name), ast.Constant(str(key))):
+            return kinds.get(f"{name}[{key!r}]")
         case ast.Subscript(value, index):
             whole = kind_of(value, kinds)
             is_part = isinstance(index, ast.Slice) or kind_of(index, kinds) is Kind.ARRAY
