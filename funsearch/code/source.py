@@ -78,7 +78,8 @@ def children(node: ast.AST) -> list[ast.AST]:
     """A faster `ast.iter_child_nodes`, which leaves out the contexts of names."""
     found: list[ast.AST] = []
     if type(node) is not ast.Name and type(node) is not ast.Constant:
-        for value in vars(node).values():
+        for name in node._fields:  # IPython gives the shared operator nodes a `parent`
+            value = getattr(node, name, None)
             if type(value) is list:
                 found += [item for item in value if isinstance(item, ast.AST)]
             elif isinstance(value, ast.AST):

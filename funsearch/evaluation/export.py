@@ -13,13 +13,12 @@ from funsearch.core import FunsearchError, Notify
 from funsearch.evaluation import measure
 from funsearch.evaluation.export_check import Check, check_export
 from funsearch.evaluation.export_trained import export_source
-from funsearch.evaluation.standalone import standalone
+from funsearch.evaluation.standalone import standalone, with_agent
 from funsearch.evaluation.subjects import Subject, stored_program, trained_policy
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, trainings
 from funsearch.islands_db.provenance import unadjusted
 from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX
 from funsearch.islands_db.trainings import is_trained
-from funsearch.sandbox.adapter import adapter
 from funsearch.spec.foreign import initial_program
 from funsearch.util import files
 from funsearch.util.blocking import to_stderr
@@ -124,9 +123,9 @@ def _program(database: Database, id: int | str | None) -> _Draft:
         except SyntaxError as error:
             raise FunsearchError(f"candidate {candidate['id']} is not valid Python: {error}") from None
     if spec["interface"] in ("plan", "step"):
-        taken, plans = {name for each in outline(code) for name in each.binds}, spec["interface"] == "plan"
-        classes, agent = adapter(spec["function"], spec["observation_names"], taken, plans=plans)
-        code, usage = f"{code}\n\n{classes}", ["", *_USAGE.format(agent=agent).split("\n")]
+        plans = spec["interface"] == "plan"
+        code, agent = with_agent(code, spec["function"], spec["observation_names"], plans=plans)
+        usage = ["", *_USAGE.format(agent=agent).split("\n")]
     return _Draft(code, subject, spec, run["inputs"], _provenance(database, candidate, run), usage)
 
 

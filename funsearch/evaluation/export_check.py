@@ -2,10 +2,9 @@
 
 import ast
 import dataclasses
-import importlib.util
 import math
+import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,17 @@ import numpy as np
 from funsearch.code.source import parse
 from funsearch.core import Evaluation, FunsearchError, Split, Status
 from funsearch.evaluation import measure
-from funsearch.evaluation.standalone import packages_needed
+from funsearch.evaluation.export_repairs import is_installed, packages_imported
 from funsearch.evaluation.subjects import Subject, read_inputs
+from funsearch.evaluation.trusted import ADVICE, trusted_spec
 from funsearch.islands_db import Row
 from funsearch.sandbox.adapter import ADAPTER_MARK
 from funsearch.sandbox.jobs import Target
+from funsearch.sandbox.limits import allowed_packages
 from funsearch.sandbox.pool import Sandbox
 from funsearch.spec.kinds import ForeignTask
-from funsearch.spec.loader import bundled, load_spec
-from funsearch.spec.model import Spec, is_fileless
+from funsearch.spec.loader import load_spec
+from funsearch.spec.model import Spec, is_from_python
 from funsearch.util.blocking import wait_for
 
 INSTANCES = 5
@@ -46,29 +47,18 @@ class Check:
 def check_export(stored_spec: Row, inputs: str | None, subject: Subject, text: str) -> Check:
     """Whether `text` alone scores as `subject` does on the first training instances of its spec."""
     try:
-        spec = _present_spec(stored_spec, inputs)
+        if is_from_python(stored_spec["path"]):
+            return Check(None, "the run's evaluator was given in Python, and is not stored")
+        spec = trusted_spec(stored_spec)
+        if inputs is not None:
+            spec = load_spec(spec.path, read_inputs(inputs), options=spec.options)
         if subject.network and ADAPTER_MARK not in text:
             return _check_network(spec, subject, text)
         if subject.network and (spec.kind.interface != "step" or subject.network.env_options):
             return Check(None, "the spec does not play programs of its form")
         return wait_for(_check_program(spec, subject, text.partition(ADAPTER_MARK)[0]))
     except FunsearchError as error:
-        return Check(None, str(error).rstrip("."))
-
-
-def _present_spec(stored: Row, inputs: str | None) -> Spec:
-    """The user's own file, never the copy in a database: that may be anyone's, and a spec is not confined."""
-    path = Path(stored["path"])
-    if is_fileless(path):
-        raise FunsearchError("the run's evaluator was given in Python, and is not stored")
-    if path.parent.name == "specs" and not path.exists():
-        path = bundled().get(path.stem, path)
-    if not path.exists():
-        raise FunsearchError(f"the spec {path} is no longer there")
-    spec = load_spec(path, read_inputs(inputs), options=stored["options"])
-    if spec.digest != stored["digest"] and path not in bundled().values():
-        raise FunsearchError(f"{path.name} has changed since the run")
-    return spec
+        return Check(None, str(error).removesuffix(ADVICE).rstrip("."))
 
 
 def _first_instances(spec: Spec) -> tuple[Target, str]:
@@ -81,34 +71,46 @@ def _first_instances(spec: Spec) -> tuple[Target, str]:
 
 async def _check_program(spec: Spec, subject: Subject, text: str) -> Check:
     target, where = _first_instances(spec)
-    alone, is_foreign = (
-        dataclasses.replace(target, alone=True, detailed=True),
-        isinstance(spec.kind, ForeignTask),
-    )
-    if not is_foreign and (missing := _missing_module(spec, text)):
+    is_own = not isinstance(spec.kind, ForeignTask)  # another tool's program is a whole file already
+    if is_own and (missing := _missing_module(spec, text)):
         return Check(False, missing)
+    alone = dataclasses.replace(target, alone=True, detailed=True)
     async with Sandbox(spec, 1) as sandbox:
-        if not is_foreign:
+        if is_own:
             await measure.prepare(sandbox, target)
         expected = await measure.evaluate(sandbox, subject, target)
         if not expected.ok:
             return Check(None, f"the program itself gives no score ({_outcome(expected)})")
         found = await sandbox.evaluate(text, alone)
         if not _agree(expected, found):
-            repeats = not expected.reads_clock and _agree(
-                expected, await measure.evaluate(sandbox, subject, target)
-            )
-            return _difference(expected, found, where, repeats)
-        caveats = ("It reads the clock, so its score may differ from run to run.",) * expected.reads_clock
-        for seed in _HASH_SEEDS if not (is_foreign or caveats) and _may_hash(text) else ():
-            other = await sandbox.evaluate(text, dataclasses.replace(alone, hash_seed=seed))
-            if not _agree(found, other):
-                caveats = (
-                    f"Its score depends on the hash seed: {_outcome(found)} with PYTHONHASHSEED=0, as in the"
-                    f" search, and {_outcome(other)} with PYTHONHASHSEED={seed}.",
-                )
-                break
-    return Check(True, f"run alone, it gave the same scores {where}", caveats)
+            again = await measure.evaluate(sandbox, subject, target)
+            return _difference(expected, found, where, not expected.reads_clock and _agree(expected, again))
+        caveats = _refused_imports(spec, text) if is_own else []
+        if expected.reads_clock:
+            caveats.append("It reads the clock, so its score may differ from run to run.")
+        elif is_own and _may_hash(text):
+            caveats += await _hash_dependence(sandbox, text, alone, found)
+    return Check(True, f"run alone, it gave the same scores {where}", tuple(caveats))
+
+
+async def _hash_dependence(sandbox: Sandbox, text: str, target: Target, usual: Evaluation) -> list[str]:
+    for seed in _HASH_SEEDS:
+        other = await sandbox.evaluate(text, dataclasses.replace(target, hash_seed=seed))
+        if not _agree(usual, other):
+            return [
+                f"Its score depends on the hash seed: {_outcome(usual)} with PYTHONHASHSEED=0, as in the"
+                f" search, and {_outcome(other)} with PYTHONHASHSEED={seed}."
+            ]
+    return []
+
+
+def _refused_imports(spec: Spec, text: str) -> list[str]:
+    _, tried = packages_imported(text)
+    return [
+        f"It tries to import `{name}`, which the search did not allow. With `{name}` it may act otherwise."
+        for name in tried
+        if name not in allowed_packages(spec.imports) and name != "os"
+    ]
 
 
 def _difference(expected: Evaluation, found: Evaluation, where: str, repeats: bool) -> Check:
@@ -122,10 +124,11 @@ def _difference(expected: Evaluation, found: Evaluation, where: str, repeats: bo
 
 
 def _missing_module(spec: Spec, text: str) -> str | None:
-    for name in packages_needed(text):
+    needed, _ = packages_imported(text)
+    for name in sorted(set(needed) - sys.stdlib_module_names):
         if any(spec.path.with_name(each).exists() for each in (f"{name}.py", name)):
             return f"it imports `{name}` from beside the spec, so it runs only with that module at hand"
-        if importlib.util.find_spec(name) is None:
+        if not is_installed(name):
             return f"it imports `{name}`, which is not installed"
     return None
 

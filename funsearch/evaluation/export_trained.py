@@ -1,11 +1,10 @@
 """A trained policy as a file that runs without funsearch."""
 
-from funsearch.code.source import parse
-from funsearch.code.syntax import bound_names, rename
+from funsearch.code.syntax import rename
 from funsearch.core import FunsearchError
+from funsearch.evaluation.standalone import with_agent
 from funsearch.islands_db import Database, queries, trainings
 from funsearch.learners.methods import load, spent
-from funsearch.sandbox.adapter import adapter
 
 
 def export_source(database: Database, name: str) -> str:
@@ -24,6 +23,6 @@ def export_source(database: Database, name: str) -> str:
     spec = queries.spec(database, training["spec"])
     function = spec["function"] if spec["interface"] == "step" else "policy"
     program = rename(trained.program, {"policy": function})
-    agent, _ = adapter(function, spec["observation_names"], bound_names(*parse(program).body))
+    code, _ = with_agent(program, function, spec["observation_names"])
     own = "".join(f"# {line}".rstrip() + "\n" for line in trained.text.splitlines())
-    return f'"""{escaped}"""\n\n{own}\n\n{program.strip()}\n\n\n{agent}'
+    return f'"""{escaped}"""\n\n{own}\n\n{code}'

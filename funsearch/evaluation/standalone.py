@@ -1,17 +1,20 @@
 """A stored program, with all of its spec's code that it needs, as source that runs in plain Python."""
 
-import ast
-import builtins
 import re
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from funsearch.code.effects import Effects, is_never_run
 from funsearch.code.outline import Statement, join, outline
-from funsearch.code.source import parse, text_of
+from funsearch.code.source import parse
+from funsearch.code.syntax import bound_names
+from funsearch.evaluation.export_repairs import with_safe_annotations, without_unused_imports
+from funsearch.sandbox.adapter import adapter
 
 PROGRAM_MARK = "# Above: what the program needs of its spec. Below: the program."
 _FINDS_MODULES = re.compile(r"sys\.path\b|os\.(?:chdir|environ)\b")
+_ALWAYS_FOUND = frozenset({*sys.stdlib_module_names, "numpy"})
 
 
 def standalone(prelude: str, source: str, evolved: Collection[str]) -> str:
@@ -25,8 +28,15 @@ def standalone(prelude: str, source: str, evolved: Collection[str]) -> str:
     repeated = {each.code for each in needed if each.is_import} - _rebound(needed, own)
     body = _edited(source, own, drop=[*futures, *(each for each in own if each.code in repeated)])
     parts = [join(futures), join(needed), PROGRAM_MARK + "\n" if needed else "", body.strip("\n") + "\n"]
-    text = _without_unused_imports("\n".join(filter(None, parts)))
-    return text if any("annotations" in each.code for each in futures) else _with_safe_annotations(text)
+    return with_safe_annotations(without_unused_imports("\n".join(filter(None, parts))))
+
+
+def with_agent(
+    code: str, function: str, observation_names: Sequence[Any] | None, *, plans: bool = False
+) -> tuple[str, str]:
+    """A policy's code with the classes that play it in a Gymnasium loop, and the agent's name."""
+    classes, agent = adapter(function, observation_names, bound_names(*parse(code).body), plans=plans)
+    return f"{code.strip()}\n\n\n{with_safe_annotations(classes, may_import=False)}", agent
 
 
 def _rebound(needed: Sequence[Statement], own: Sequence[Statement]) -> set[str]:
@@ -67,10 +77,7 @@ def _shares_state(
         used = {package for each in [*needed, *own] for package in each.imported_names.values()}
         importers = (each for name in effects.reaches(statement) for each in effects.definers(name))
         packages = {each.imported_names.get(name) for each in importers for name in each.defines} - {None}
-        is_for_others = _FINDS_MODULES.match(statement.subject) and used <= {
-            *sys.stdlib_module_names,
-            "numpy",
-        }
+        is_for_others = _FINDS_MODULES.match(statement.subject) and used <= _ALWAYS_FOUND
         return not is_for_others and packages <= used | sys.stdlib_module_names
     later = effects.statements[effects.statements.index(statement) + 1 :]
     return _draws(effects, statement) and any(each in needed and _draws(effects, each) for each in later)
@@ -89,54 +96,3 @@ def _edited(source: str, statements: Sequence[Statement], drop: Collection[State
     """`source` without some lines. Comments stay, since markers are among them."""
     rows = {row for each in statements if each in drop for row in each.rows}
     return "\n".join(line for row, line in enumerate(source.split("\n"), 1) if row not in rows)
-
-
-def _without_unused_imports(text: str) -> str:
-    """The sandbox forgives an import that nothing uses, even of a missing package. Plain Python does not."""
-    statements = outline(text)
-    words = {word for each in statements if not each.is_import for word in re.findall(r"\w+", each.code)}
-    lines = text.split("\n")
-    for each in reversed(statements):
-        node = each.node
-        if isinstance(node, ast.Import | ast.ImportFrom) and len(each.nodes) == 1:
-            needless = {"*"} | words if each.imports - sys.stdlib_module_names else None
-            names = [
-                a
-                for a in node.names
-                if needless is None or (a.asname or a.name.partition(".")[0]) in needless
-            ]
-            if names != node.names:
-                node.names = names
-                lines[each.rows.start - 1 : each.rows.stop - 1] = [text_of(node)] if names else []
-    return "\n".join(lines)
-
-
-def _with_safe_annotations(text: str) -> str:
-    """Quote the annotations that name something undefined, which the sandbox forgives too."""
-    lines, defined, spans = [line.encode() for line in text.split("\n")], set(dir(builtins)), []
-    for statement in outline(text):
-        for annotation in _annotations(statement):
-            names = {node.id for node in ast.walk(annotation) if isinstance(node, ast.Name)}
-            if names - defined:
-                spans.append(annotation)
-        defined |= statement.defines
-    for node in sorted(spans, key=lambda node: (node.lineno, node.col_offset), reverse=True):
-        first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
-        quoted = repr(text_of(node)).encode()
-        lines[first : last + 1] = [
-            lines[first][: node.col_offset] + quoted + lines[last][node.end_col_offset :]
-        ]
-    return b"\n".join(lines).decode()
-
-
-def _annotations(statement: Statement) -> Iterator[ast.expr]:
-    for node in (inner for outer in statement.nodes for inner in ast.walk(outer)):
-        if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
-            yield annotation
-
-
-def packages_needed(text: str) -> list[str]:
-    """Those beyond the standard library that the file imports as it loads, without a fallback."""
-    nodes = [node for node in parse(text).body if isinstance(node, ast.Import | ast.ImportFrom)]
-    names = {getattr(node, "module", None) or alias.name for node in nodes for alias in node.names}
-    return sorted({name.partition(".")[0] for name in names} - sys.stdlib_module_names)

@@ -239,7 +239,3 @@ def _version(source: str, function: str, version: int, seed: str) -> str:
 
 def _docstring(source: str, function: str) -> str:
     return ast.get_docstring(syntax.find_function(source, function)) or ""
-
-
-def build_prompt(spec: Spec, ask: Ask, mode: Mode = "chat") -> str:
-    return prompt_for(spec, ask, mode)

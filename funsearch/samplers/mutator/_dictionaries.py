@@ -16,8 +16,8 @@ def numeric_entries(
 ) -> dict[str, list[str]]:
     """For each dictionary argument, the expressions that read a number from it.
 
-    They come from the function's own arithmetic, and from what the `spec` passes to it, as far as its text and
-    the `known` values of its names show.
+    They come from the function's own arithmetic, and from what the `spec` passes to it, as far as its text
+    and the `known` values of its names show.
     """
     found: dict[str, list[str]] = {}
     for node in ast.walk(function):
