@@ -25,9 +25,9 @@ def train(
     method: Annotated[
         str | None,
         Option(
-            help="A network (ppo, ppo-conv, ppo-lstm, dqn, dqn-plain, ddpg) or a synthesis method"
+            help="A network (ppo, sac, ppo-conv, ppo-lstm, dqn, dqn-plain, ddpg) or a synthesis method"
             " (hill-climb, leaps, ndps, propel, psm), or your own as module:attr."
-            " Default: the spec's baseline."
+            " Default: the spec's baseline, or the one that suits its spaces (auto)."
         ),
     ] = None,
     seeds: Annotated[int | None, Option(help="How many policies to train together.")] = None,
@@ -43,6 +43,10 @@ def train(
     no_test: Annotated[bool, Option("--no-test", help="Touch no split but train.")] = False,
     new: Annotated[bool, Option("--new", help="Start another training instead of resuming.")] = False,
     label: Annotated[str | None, Option(help="The method's name in comparisons.")] = None,
+    select: Annotated[
+        str | None,
+        Option(metavar="validation", help="Keep each seed's checkpoint that does best on this split."),
+    ] = None,
     ray: Ray = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
@@ -58,6 +62,7 @@ def train(
             test=not no_test,
             new=new,
             label=label,
+            select=select,
             ray=ray,
             notify=notify,
             progress=progress,
@@ -68,11 +73,14 @@ def train(
     say(f"{result['method']} on {result['spec']}: {result['budget']}", "bold")
     if result["remark"]:
         say(result["remark"])
+    if result["still_improving"]:
+        say("It was still improving when its budget ended: give it more --steps.", "yellow")
     say(f"It observes: {result['observes']}. Training took {result['cpu_seconds']:,.1f} CPU seconds.\n")
+    chosen = {select: f"{select} (selected on)"} if result["settings"].get("select") else {}
     print_table(
         ["split", "instances", "score", "seeds that solve all"],
         (
-            [name, each["episodes"], score_text(each), share_text(each["solved_all"])]
+            [chosen.get(name, name), each["episodes"], score_text(each), share_text(each["solved_all"])]
             for name, each in result["splits"].items()
         ),
         "In brackets: the 95% interval over seeds.",

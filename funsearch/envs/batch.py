@@ -15,7 +15,7 @@ from funsearch.core import FunsearchError, Split
 from funsearch.envs.forms import BatchEnv
 from funsearch.envs.world import Info, World
 
-__all__ = ["BatchEnv", "env_name", "make_batch", "make_training_batch"]
+__all__ = ["BatchEnv", "env_name", "is_bundled", "make_batch", "make_training_batch"]
 
 
 def env_name(split: Split) -> str:
@@ -23,6 +23,11 @@ def env_name(split: Split) -> str:
     if isinstance(split.env, str):
         return split.env.rpartition(":")[2]
     return getattr(split.env, "__name__", str(split.env))
+
+
+def is_bundled(split: Split) -> bool:
+    """Whether the environment is one of this package's own, which are the paper's tasks."""
+    return env_name(split).startswith("funsearch/")
 
 
 def make_batch(split: Split, n: int, **options: Any) -> BatchEnv:

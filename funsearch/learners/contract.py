@@ -66,6 +66,8 @@ class Learner:
             `funsearch.neural`.
         steps: the default budget for each seed.
         unit: what `steps` counts, if not the environment's.
+        defaults: is given the training split, and returns changes to `settings`, and to `steps`, that follow
+            from the task. A spec's `methods=` and `--set` go over them.
     """
 
     settings: Any
@@ -73,6 +75,7 @@ class Learner:
     load: Callable[[bytes], Trained] | None = None
     steps: int = 100_000
     unit: str = "steps"
+    defaults: Callable[[Split], Mapping[str, Any]] | None = None
 
 
 def setting(default: T, low: float, high: float) -> T:

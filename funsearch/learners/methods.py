@@ -4,7 +4,7 @@ import importlib
 import pickle
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from funsearch.util.plugins import resolve
 
 _SYNTHESIS = "funsearch.synthesis"
 _EXTRAS = {"jax": "neural", "jaxlib": "neural", "optax": "neural", "optuna": "neural"}
+AUTO = "auto"  # in place of a method's name: the one that suits the task's spaces
 Portable = tuple[str, bytes]
 
 
@@ -34,6 +35,7 @@ class Method:
     loader: str | Callable[[bytes], Trained] = "funsearch.neural.policy:load"  # as `Learner.load`
     unit: str = "steps"  # what `steps` counts, if not the environment's
     size_unit: str = "parameters"
+    standard: str = ""  # where its variant for other tasks than the paper's is, if it has one
 
     @property
     def synthesizes(self) -> bool:
@@ -47,12 +49,19 @@ def _synthesis(package: str, learner: str, steps: int, unit: str, seeds: int) ->
 
 
 METHODS = {
-    "ppo": Method("funsearch.neural.ppo:DENSE", 2_000_000, 600_000, seeds=5),
+    "ppo": Method(
+        "funsearch.neural.ppo:DENSE",
+        2_000_000,
+        600_000,
+        seeds=5,
+        standard="funsearch.neural.standard.ppo:PPO",
+    ),
     "ppo-conv": Method("funsearch.neural.ppo:CONV", 100_000, 10_000),
     "ppo-lstm": Method("funsearch.neural.ppo:LSTM", 500_000, 200_000),
     "dqn": Method("funsearch.neural.dqn:N_STEP", 2_000_000, 100_000),
     "dqn-plain": Method("funsearch.neural.dqn:PLAIN", 2_000_000, 100_000),
     "ddpg": Method("funsearch.neural.ddpg:DDPG", 200_000, 20_000, paper_steps=None),
+    "sac": Method("funsearch.neural.standard.sac:SAC", 200_000, 50_000, paper_steps=None),
     "hill-climb": _synthesis("karel", "hill_climb:HILL_CLIMB", 1_000_000, "programs", 5),
     "leaps": _synthesis("karel", "leaps:LEAPS", 64_000, "programs", 5),
     "ndps": _synthesis("pid", "ndps:NDPS", 10, "rounds", 3),
@@ -154,8 +163,11 @@ def spent(name: str, steps: int) -> str:
     return ("at most " if known(name).synthesizes else "") + f"{steps:,} {unit_of(name)}"
 
 
-def learner_of(name: str) -> Learner:
-    learner: Learner = _code(name, method_named(name).learner)
+def learner_of(name: str, settings: Mapping[str, Any] | None = None) -> Learner:
+    """The method's code. If it has two variants, the setting `variant` chooses, by default the paper's."""
+    method = method_named(name)
+    standard = method.standard and (settings or {}).get("variant") == "standard"
+    learner: Learner = _code(name, method.standard if standard else method.learner)
     return learner
 
 

@@ -59,15 +59,20 @@ def preferences(network: Network, x: Array, memory: Array) -> tuple[Array, Array
     return dense(network["actor"], x, np.tanh), memory
 
 
-def pack_policies(networks: Network, interface: Interface) -> list[bytes]:
-    """One stored policy for each seed of stacked networks. A critic does not act, so it is left out."""
-    arrays = {
+def named_arrays(network: Network) -> dict[str, Array]:
+    """The arrays of a stored policy. A critic does not act, so it is left out."""
+    return {
         f"{part}.{depth}.{name}": np.asarray(array)
-        for part, layers in networks.items()
+        for part, layers in network.items()
         for depth, layer in enumerate(layers)
         for name, array in zip(("weights", "bias"), layer, strict=True)
         if part != "critic"
     }
+
+
+def pack_policies(networks: Network, interface: Interface) -> list[bytes]:
+    """One stored policy for each seed of stacked networks."""
+    arrays = named_arrays(networks)
     return [
         pack(asdict(interface), dict(zip(arrays, one, strict=True)))
         for one in zip(*arrays.values(), strict=True)

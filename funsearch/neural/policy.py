@@ -14,11 +14,14 @@ from funsearch.neural.layers import Array, control
 from funsearch.neural.loops import SITS_OUT, loops_in
 from funsearch.neural.network import Network, blank_memory, input_width, network_of, preferences
 from funsearch.neural.standalone import source_of
+from funsearch.neural.standard import policy as standard
 
 
 def load(data: bytes) -> Trained:
-    """The policy that `network.pack_policies` stored."""
+    """The policy that `network.pack_policies` or `standard.pack_policy` stored."""
     header, arrays = unpack(data)
+    if "design" in header:
+        return standard.trained(header["design"], network_of(arrays))
     interface, network = Interface(**header), network_of(arrays)
     kind = _GridPolicy if "conv" in network else _ControlPolicy if "control" in network else _Policy
     memory = ["last action"] * interface.last_action + ["LSTM memory"] * ("lstm" in network)

@@ -78,5 +78,14 @@ class ReplayBuffer:
         """Uniform samples with axes (seeds, batches, size), each seed's drawn from its own stream."""
         picks = [rng.integers(len(self), size=(batches, size)) for rng in streams]
         rows = np.stack([own.take(pick, axis=0) for own, pick in zip(self._rows, picks, strict=True)])
+        return self._batch(rows)
+
+    def sample_all(self, rng: np.random.Generator, batches: int, size: int) -> Batch:
+        """Uniform samples with axes (batches, size), where the "seeds" are one learner's environments."""
+        envs, capacity, width = self._rows.shape
+        env, place = np.divmod(rng.integers(envs * len(self), size=(batches, size)), len(self))
+        return self._batch(self._rows.reshape(-1, width).take(env * capacity + place, axis=0))
+
+    def _batch(self, rows: Array) -> Batch:
         inputs, outcomes = rows[..., : self._width], rows[..., self._width : -3]
         return Batch(inputs, rows[..., -3].astype(np.int32), rows[..., -2], rows[..., -1], outcomes)

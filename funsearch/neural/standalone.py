@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from funsearch.neural import layers
 from funsearch.neural.interface import Interface
 from funsearch.neural.layers import Array
-from funsearch.neural.network import Network, blank_memory, input_width
+from funsearch.neural.network import Layer, Network, blank_memory, input_width
 
 _NEEDS: dict[str, tuple[Callable[..., Array], ...]] = {
     "conv": (layers.relu, layers.convolve),
@@ -88,10 +88,13 @@ def _action_lines(network: Network, interface: Interface) -> Iterator[str]:
 def _weight_lines(network: Network) -> Iterator[str]:
     for part in _NEEDS:
         if part in network:
-            yield f"{part.upper()} = [\n"
-            for layer in network[part]:
-                yield f"    (\n{_literal(layer[0])}{_literal(layer[1])}    ),\n"
-            yield "]\n"
+            yield f"{part.upper()} = [\n{''.join(layer_lines(network[part]))}]\n"
+
+
+def layer_lines(part: list[Layer]) -> Iterator[str]:
+    """The items of a list of layers as Python, exact to the last bit."""
+    for weights, bias in part:
+        yield f"    (\n{_literal(weights)}{_literal(bias)}    ),\n"
 
 
 def _literal(matrix: Array) -> str:

@@ -18,7 +18,7 @@ from funsearch.learners.stored import load_policy
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec
 from funsearch.training import oracle, remote, session, shards
-from funsearch.training.plan import Plan, make_plan
+from funsearch.training.plan import Plan, make_plan, released_plan
 from funsearch.training.results import Training, describe
 from funsearch.util.blocking import to_stderr, wait_for
 
@@ -41,6 +41,7 @@ def train(
     test: bool = True,
     new: bool = False,
     label: str | None = None,
+    select: str | None = None,
     ray: str | None = None,
     notify: Notify = to_stderr,
     progress: OnProgress = lambda *_: None,
@@ -52,7 +53,7 @@ def train(
     Args:
         spec: a policy spec's file or bundled name.
         method: a built-in method's name, a `Learner`, or where one is as `module:attr`. By default the
-            spec's baseline.
+            spec's baseline, or else the one that suits the spaces, which `auto` also asks for.
         seeds: how many policies to train.
         steps: the budget for each, in environment steps or the method's own unit.
         seed: the first policy's seed.
@@ -62,6 +63,7 @@ def train(
         test: if false, no split but `train` is touched.
         new: start another training instead of resuming.
         label: the method's name in comparisons.
+        select: `validation` keeps each seed's checkpoint that does best on that split, not its last.
         ray: the address of a cluster to spread the seeds and tests over.
         notify: is given each line that is meant for the user.
         progress: is kept up to date for a display.
@@ -74,10 +76,15 @@ def train(
             the same training.
     """
     loaded = load_spec(spec, options=options)
-    plan = make_plan(loaded, method, seeds, steps, seed, settings)
+    plan = make_plan(loaded, method, seeds, steps, seed, settings, select=select)
     splits = list(loaded.splits) if test else ["train"]
     cluster = None if ray is None else Cluster(ray, loaded, None, notify)
     with Database(db, write=True) as database, session.blaming(loaded):
+        if not new and not plan.selects:
+            released = released_plan(loaded, method, seeds, steps, seed, settings)
+            if released and session.has_only(database, loaded, released, plan):
+                notify("This training was begun with the paper's PPO. For today's defaults, add --new.")
+                plan = released
         plan, load_oracle = oracle.resolve(database, loaded, plan)
         with trainings.claimed(database, vars(plan)):
             found = None if new else session.find(database, loaded, plan)

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, Self
+from typing import Self
 
 from funsearch.core import FunsearchError, Notify, UsageError
 from funsearch.evaluation import results
@@ -20,7 +20,7 @@ from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.loader import load_recipe
 from funsearch.spec.model import Recipe, Spec
 from funsearch.training import session, shards
-from funsearch.training.plan import Plan, make_plan
+from funsearch.training.plan import Plan, make_plan, released_plan
 from funsearch.training.results import Training, describe
 from funsearch.util.child import Child
 
@@ -45,12 +45,12 @@ class Alongside:
         test: bool = True,
         notify: Notify = lambda _: None,
     ) -> None:
-        self.method = methods.register(method)
+        self.method = methods.AUTO if method == methods.AUTO else methods.register(method)
         if not isinstance(spec.kind, PolicyTask):
             raise UsageError(f"{spec.path.name} is not a policy spec, so it has no baseline to train")
-        self.progress = f"{self.method} starting"
+        self.progress = f"{'network' if self.method == methods.AUTO else self.method} starting"
         self._spec, self._database, self._notify = spec, database, notify
-        self._choices = {"seed": seed, "steps": steps}
+        self._seed, self._steps = seed, steps
         self._splits = list(spec.splits) if test else ["train"]
 
     async def __aenter__(self) -> Self:
@@ -72,10 +72,7 @@ class Alongside:
     async def _supervise(self) -> Training | None:
         try:
             with Child(_environment()) as child:
-                # Checking the settings imports JAX, so the child makes the plan.
-                plan = await child.call(
-                    _plan, self._spec.recipe, methods.portable(self.method), self._choices
-                )
+                plan = await self._plan(child)
                 async with self._claimed(plan):
                     result = await self._test(child, plan, await self._train(child, plan))
         except (FunsearchError, OSError) as error:
@@ -84,6 +81,16 @@ class Alongside:
             return None
         self.progress = f"{self.method} done"
         return result
+
+    async def _plan(self, child: Child) -> Plan:
+        """Checking the settings imports JAX, so the child makes the plan."""
+        method = None if self.method == methods.AUTO else methods.portable(self.method)
+        plan: Plan
+        plan, released = await child.call(_plans, self._spec.recipe, method, self._steps, self._seed)
+        if released and session.has_only(self._database, self._spec, released, plan):
+            plan = released
+        self.method = plan.method
+        return plan
 
     @contextlib.asynccontextmanager
     async def _claimed(self, plan: Plan) -> AsyncIterator[None]:
@@ -138,9 +145,12 @@ def _environment() -> dict[str, str]:
 # The rest runs in the child.
 
 
-def _plan(recipe: Recipe, method: methods.Portable, choices: dict[str, Any]) -> Plan:
-    _in_child["spec"] = load_recipe(recipe)
-    return make_plan(_in_child["spec"], methods.adopt(method), **choices, alongside=True)
+def _plans(
+    recipe: Recipe, method: methods.Portable | None, steps: int | None, seed: int
+) -> tuple[Plan, Plan | None]:
+    spec = _in_child["spec"] = load_recipe(recipe)
+    choices = spec, methods.adopt(method) if method else methods.AUTO, None, steps, seed
+    return make_plan(*choices, alongside=True), released_plan(*choices, alongside=True)
 
 
 def _updates(plan: Plan, checkpoint: bytes | None) -> Iterator[session.Update]:

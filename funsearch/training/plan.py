@@ -5,19 +5,20 @@ import json
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
 from funsearch.core import UsageError, unknown
+from funsearch.envs.batch import is_bundled
 from funsearch.evaluation.comparable import training_task
 from funsearch.learners.contract import Learner
-from funsearch.learners.methods import METHODS, learner_of, method_named, register
+from funsearch.learners.methods import AUTO, METHODS, learner_of, method_named, register
 from funsearch.spec.model import Spec
-from funsearch.util.settings import as_text, checked, checked_value, refuse_unknown
+from funsearch.util.settings import as_text, checked, checked_value, names, refuse_unknown
 
 _MAX_SEEDS = 1000
-_BUDGET_KEYS = ("seeds", "steps", "alongside_steps")  # in a spec's `methods=`, beside the settings
+_BUDGET_KEYS = ("seeds", "steps", "alongside_seeds", "alongside_steps")  # beside the settings in `methods=`
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Plan:
 
     task: str
     method: str
-    settings: Mapping[str, Any]  # all of them
+    settings: Mapping[str, Any]  # all of them, and `select` if it chooses among checkpoints
     first_seed: int
     seeds: int
     budget: int  # steps for each seed
@@ -34,6 +35,10 @@ class Plan:
     @property
     def seed_range(self) -> range:
         return range(self.first_seed, self.first_seed + self.seeds)
+
+    @property
+    def selects(self) -> bool:
+        return self.settings.get("select") == "validation"
 
 
 @dataclass(frozen=True)
@@ -52,24 +57,105 @@ def make_plan(
     settings: Mapping[str, Any] | None = None,
     *,
     alongside: bool = False,
+    select: str | None = None,
 ) -> Plan:
-    task = training_task(spec)
+    """The plan of a training. The arguments are those of `train`; `alongside` asks for the smaller budget.
+
+    Raises:
+        UsageError: a choice is wrong, or the method does not fit the task.
+    """
+    task, own = training_task(spec), dict(settings or {})
     _check_methods(spec)
-    name = register(method or spec.run.baseline or "ppo")
-    defaults, given = method_named(name), spec.run.methods.get(name, {})
-    if steps is None:
-        key = "alongside_steps" if alongside else "steps"
-        steps = given.get(key, getattr(defaults, key))
-    seeds = given.get("seeds", defaults.seeds) if seeds is None else seeds
+    name = _method_name(spec, method or spec.run.baseline, own)
+    changes = _from_spec(spec, name, own)
+    own = {key: value for key, value in own.items() if key != "variant" or not method_named(name).standard}
+    if suited := learner_of(name, changes).defaults:
+        changes = {**suited(spec.episodes("train")), **changes}
+    given = {key: changes.pop(key) for key in _BUDGET_KEYS if key in changes}
+    row = method_named(name)
+    usual = {"seeds": row.seeds, "steps": row.steps, "alongside_steps": row.alongside_steps} | given
+    prefix = "alongside_" if alongside else ""
+    steps = usual[f"{prefix}steps"] if steps is None else steps
+    seeds = usual.get(f"{prefix}seeds", usual["seeds"]) if seeds is None else seeds
     budget = checked(_Budget, as_text({"seed": seed, "seeds": seeds, "steps": steps}))
-    changes = {key: value for key, value in given.items() if key not in _BUDGET_KEYS} | dict(settings or {})
+    changes |= own
+    stored = _as_stored(name, changes) | _selection(spec, select)
+    if row.standard and "variant" in changes:
+        stored["variant"] = changes["variant"]
+    return Plan(task, name, stored, budget.seed, budget.seeds, budget.steps)
+
+
+def released_plan(
+    spec: Spec,
+    method: str | Learner | None = None,
+    seeds: int | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    alongside: bool = False,
+) -> Plan | None:
+    """What release 0.1.0, which had only the paper's PPO, planned for these arguments of `make_plan`."""
+    own = {"variant": "paper", **(settings or {})}
+    if (method or spec.run.baseline or "ppo") != "ppo" or own["variant"] != "paper":
+        return None
     try:
-        stored = json.loads(json.dumps(dataclasses.asdict(settings_of(name, changes))))
+        plan = make_plan(spec, "ppo", seeds, steps, seed, own, alongside=alongside)
+    except UsageError:  # it had no such setting
+        return None
+    return dataclasses.replace(plan, settings={k: v for k, v in plan.settings.items() if k != "variant"})
+
+
+def _method_name(spec: Spec, method: str | Learner | None, own: Mapping[str, Any]) -> str:
+    if method is not None and method != AUTO:
+        return register(method)
+    from funsearch.neural.standard.defaults import method_for
+
+    name = method_for(spec.episodes("train"))
+    meant_ppo = spec.run.methods.keys() & {"ppo", name} == {"ppo"} or not own.keys() <= _names(name, {})
+    return "ppo" if meant_ppo else name
+
+
+def _from_spec(spec: Spec, name: str, own: Mapping[str, Any]) -> dict[str, Any]:
+    """The spec's entry in `methods=`. For `ppo` it gains a `variant`, unless that is the paper's as usual.
+
+    The paper's variant is for the paper's tasks, and for whoever names a setting that only it has.
+    """
+    given = dict(spec.run.methods.get(name, {}))
+    if not method_named(name).standard:
+        return given
+    papers_only = _names(name, {}) - _names(name, {"variant": "standard"})
+    tuned = given.pop("standard", None)
+    papers_task = is_bundled(spec.episodes("train")) and tuned is None and "variant" not in given
+    if papers_task and own.get("variant", "paper") == "paper":
+        return given
+    asked = own.keys() if tuned is not None else own.keys() | given.keys()
+    variant = own.get("variant", given.get("variant", "paper" if asked & papers_only else "standard"))
+    if checked_value("variant", Literal["paper", "standard"], variant) == "standard":
+        given = {key: value for key, value in given.items() if key not in papers_only} | dict(tuned or {})
+    return given | {"variant": variant}
+
+
+def _names(method: str, settings: Mapping[str, Any]) -> set[str]:
+    return set(names(learner_of(method, settings).settings))
+
+
+def _as_stored(method: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(json.loads(json.dumps(dataclasses.asdict(settings_of(method, changes)))))
     except TypeError as error:
         raise UsageError(
-            f"the settings of {name} must be a dataclass of values that JSON can hold: {error}"
+            f"the settings of {method} must be a dataclass of values that JSON can hold: {error}"
         ) from None
-    return Plan(task, name, stored, budget.seed, budget.seeds, budget.steps)
+
+
+def _selection(spec: Spec, select: str | None) -> dict[str, str]:
+    """The mark that tables look for among a training's settings."""
+    if select is None or checked_value("select", Literal["train", "validation"], select) == "train":
+        return {}
+    if select not in spec.splits:
+        raise UsageError(f"--select validation needs a split of that name, and {spec.name} has none")
+    return {"select": select}
 
 
 def _check_methods(spec: Spec) -> None:
@@ -83,7 +169,9 @@ def _check_methods(spec: Spec) -> None:
 
 def settings_of(method: str, changes: Mapping[str, Any]) -> Any:
     """The method's settings dataclass with these changes, which may be text from the command line."""
-    defaults = learner_of(method).settings
+    defaults = learner_of(method, changes).settings
+    if method_named(method).standard:  # `variant` has chosen the dataclass
+        changes = {name: value for name, value in changes.items() if name != "variant"}
     fields, rules = (
         {each.name: each for each in dataclasses.fields(defaults)},
         typing.get_type_hints(type(defaults), include_extras=True),

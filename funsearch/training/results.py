@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from funsearch.envs import TORCS
-from funsearch.envs.batch import env_name
+from funsearch.envs.batch import env_name, is_bundled
 from funsearch.evaluation import seeds as seeds_
 from funsearch.evaluation.results import stored_results
 from funsearch.islands_db import Database, trainings
+from funsearch.learners.curves import still_improving
 from funsearch.learners.methods import Unavailable, known, spent
 from funsearch.learners.stored import stored_policy as stored_policy
 from funsearch.spec.kinds import PolicyTask
@@ -18,6 +19,10 @@ _OBSERVATIONS = {
     "grid": "whole grid",
     "window": "goal offset, window of the map, last action",
     "last_action": "four perceptions, last action",
+}
+_HELPS = {  # settings that give a network something in training that programs do not get
+    ("reward_mode", "shaped"): "a reward for nearing the goal",
+    ("instances", "fresh"): "a new instance in each episode",
 }
 _KAREL = ("StairClimber", "Maze", "TopOff", "FourCorner", "Harvester", "SparseMaze", "DeepMaze")
 _DEFAULT_OBSERVATIONS = {
@@ -47,6 +52,7 @@ class Training:
     splits: Mapping[str, Mapping[str, Any]]
     unit: str = "steps"  # what `steps` counts
     remark: str = ""  # what a reader of the scores must know, such as an oracle that is not DDPG
+    still_improving: bool = False  # when its budget ended; see `learners.curves`
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ def describe(database: Database, spec: Spec, training: int, splits: Sequence[str
         },
         known(row["method"]).unit,
         first.remark,
+        still_improving(database, training),
     )
 
 
@@ -90,8 +97,9 @@ def policy_facts(database: Database, spec: Spec, name: str) -> PolicyFacts:
     except Unavailable:
         return PolicyFacts("unknown", 0, "its code is not available here")
     seen = ", ".join(filter(None, [observes(spec, trained.policy.env_options), trained.memory]))
-    if trainings.policy(database, name)["training"]["settings"].get("reward_mode") == "shaped":
-        seen += "; in training, a reward for nearing the goal"
+    settings = trainings.policy(database, name)["training"]["settings"]
+    if helps := [words for (key, value), words in _HELPS.items() if settings.get(key) == value]:
+        seen += f"; in training, {' and '.join(helps)}"
     return PolicyFacts(seen, trained.size, trained.remark)
 
 
@@ -113,8 +121,7 @@ def observes(spec: Spec, env_options: Mapping[str, Any] | None = None) -> str:
 
 def below_paper(spec: Spec, method: str, steps: int) -> bool:
     """The paper sets no standard for a user's own environment."""
-    ours = env_name(spec.episodes("train")).startswith("funsearch/")
-    return ours and steps < (known(method).paper_steps or 0)
+    return is_bundled(spec.episodes("train")) and steps < (known(method).paper_steps or 0)
 
 
 def budget(spec: Spec, method: str, seeds: int, steps: int) -> str:

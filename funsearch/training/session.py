@@ -22,6 +22,7 @@ from funsearch.spec.identity import hash_data
 from funsearch.spec.loader import describe_error
 from funsearch.spec.model import Spec
 from funsearch.training.plan import Plan, settings_of
+from funsearch.training.selection import Selection
 from funsearch.util import reads
 
 CHECKPOINT_SECONDS = 10.0
@@ -46,11 +47,14 @@ def updates(
     spec: Spec, plan: Plan, checkpoint: bytes | None, oracle: Trained | None = None
 ) -> Iterator[Update]:
     """Run the learner. The first report and the last are stored, and one every few seconds between."""
+    selection = Selection(spec, plan, checkpoint) if plan.selects else None
+    checkpoint = selection.learners_checkpoint if selection else checkpoint
     job = Job(spec.episodes("train"), plan.seed_range, plan.budget, checkpoint, oracle)
     cpu, due = time.process_time(), 0.0
     points: list[tuple[int, int, float]] = []
     mean = None
     for progress, files in _reports(plan, job):
+        progress = selection.after(progress) if selection else progress
         pairs = zip(job.seeds, progress.returns, strict=True)
         new = [(seed, progress.steps, value) for seed, value in pairs if value is not None]
         mean = sum(point[2] for point in new) / len(new) if new else mean
@@ -71,7 +75,8 @@ def updates(
 
 def _reports(plan: Plan, job: Job) -> Iterator[tuple[Progress, list[str]]]:
     """The learner's reports, each with the data files that have been read so far."""
-    reports = iter(learner_of(plan.method).train(job, settings_of(plan.method, plan.settings)))
+    settings = {name: value for name, value in plan.settings.items() if name != "select" or not plan.selects}
+    reports = iter(learner_of(plan.method, settings).train(job, settings_of(plan.method, settings)))
     files: set[str] = set()
     while True:
         with reads.recording() as read:
@@ -117,6 +122,11 @@ def find(database: Database, spec: Spec, plan: Plan) -> int | None:
     alike = [row for row in trainings.trainings(database, spec.name) if wanted.items() <= row.items()]
     same = [row for row in alike if not why_not_this_task(database, row, spec)]
     return same[-1]["id"] if same else None
+
+
+def has_only(database: Database, spec: Spec, released: Plan, plan: Plan) -> bool:
+    """Whether a training follows the plan of release 0.1.0, and none follows today's. It then resumes."""
+    return find(database, spec, plan) is None and find(database, spec, released) is not None
 
 
 def add(database: Database, spec: Spec, plan: Plan, label: str | None = None) -> int:

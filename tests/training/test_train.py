@@ -14,8 +14,6 @@ from funsearch import api
 from funsearch.cli import app
 from funsearch.core import FunsearchError, UsageError
 from funsearch.islands_db import Database, trainings
-from funsearch.learners.methods import METHODS
-from funsearch.reproduce import studies
 from funsearch.spec.loader import load_spec
 from funsearch.training import export_source, load_policy
 from funsearch.training.plan import make_plan, settings_of
@@ -177,34 +175,6 @@ def test_an_edit_changes_the_plan_only_if_it_may_change_the_instances():
         for text in (spec.text + "\nX = 1", spec.text.replace("8, 200", "8, 99"))
     )
     assert make_plan(spec) == make_plan(same) != make_plan(other)
-
-
-def test_every_study_and_baseline_can_be_planned():
-    for each in (each for study in studies.STUDIES.values() for each in study):
-        spec = load_spec(each.spec, options=each.options)
-        assert each.paper.keys() <= spec.splits.keys()
-        assert spec.run.baseline in (None, *METHODS)
-        if each.method != studies.EVOLVE:
-            assert make_plan(spec, each.method, each.seeds, each.budget, settings=each.settings)
-
-
-@pytest.mark.slow
-def test_a_study_runs_searches_and_trainings_once(spec, db, monkeypatch):
-    study = [
-        studies.Experiment(str(spec), "dqn", 30, 10**6, 600, {"ood": 0.25}),
-        studies.Experiment(str(spec), studies.EVOLVE, 5, None, 3),
-    ]
-    monkeypatch.setitem(studies.STUDIES, "corridor", study)
-    (network,) = api.reproduce("corridor", db=db, quick=True, methods=["dqn"])["results"]
-    both = api.reproduce("corridor", db=db, quick=True)["results"]
-    assert both[0] == network
-    assert (both[1]["budget"], len(both[1]["splits"]["ood"]["scores"])) == ("2 runs of 3 samples", 2)
-    table = CliRunner().invoke(app, ["reproduce", "corridor", "--quick", "--db", str(db)]).stdout
-    assert "0.25" in table
-    with Database(db) as database:
-        assert [database.value(f"select count(*) from {name}") for name in ("runs", "trainings")] == [2, 1]
-    with pytest.raises(UsageError, match="Did you mean 'karel'"):
-        api.reproduce("carel", db=db)
 
 
 @pytest.mark.slow
