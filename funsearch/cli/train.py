@@ -18,6 +18,7 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.progress import showing_progress
+from funsearch.cli.spec_options import Ood, spec_options
 
 
 def train(
@@ -40,6 +41,7 @@ def train(
         Option("--set", metavar="NAME=VALUE", help="A hyperparameter, such as learning_rate."),
     ] = None,
     option: Options = None,
+    ood: Ood = None,
     no_test: Annotated[bool, Option("--no-test", help="Touch no split but train.")] = False,
     new: Annotated[bool, Option("--new", help="Start another training instead of resuming.")] = False,
     label: Annotated[str | None, Option(help="The method's name in comparisons.")] = None,
@@ -58,7 +60,7 @@ def train(
     with showing_progress() as progress:
         result = training.train(
             *(spec, method, seeds, steps, seed, pairs(set_, "--set"), db),
-            options=pairs(option),
+            options=spec_options(option, ood),
             test=not no_test,
             new=new,
             label=label,

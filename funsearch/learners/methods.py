@@ -68,7 +68,10 @@ METHODS = {
     "propel": _synthesis("pid", "propel:PROPEL", 6, "rounds", 3),
     "psm": _synthesis("psm", "learner:PSM", 20, "rounds", 5),
 }
-_own: dict[str, Method] = {}  # those that this process was given
+ADDED = "added"  # the method of the policies that `funsearch add` stores, which were trained elsewhere
+_own: dict[str, Method] = {  # that one, and those that this process was given
+    ADDED: Method("", 0, 0, None, loader="funsearch.evaluation.own.loading:load", unit="")
+}
 
 
 def register(method: str | Learner) -> str:
@@ -84,7 +87,7 @@ def register(method: str | Learner) -> str:
         name, learner = _name_of(method), method
     elif not isinstance(method, str):
         raise UsageError(f"a method is a name, a Learner or module:attr, not {type(method).__name__}")
-    elif method in METHODS | _own:
+    elif method in METHODS | _own and method != ADDED:
         return method
     else:
         name, learner = method, resolve("method", method, METHODS)
@@ -158,6 +161,8 @@ def unit_of(name: str) -> str:
 
 def spent(name: str, steps: int) -> str:
     """A training's steps in words. The seeds of a synthesis method may stop before its slowest."""
+    if name == ADDED:
+        return "the user's own training"
     if steps == 1:
         return f"1 {unit_of(name).removesuffix('s')}"
     return ("at most " if known(name).synthesizes else "") + f"{steps:,} {unit_of(name)}"

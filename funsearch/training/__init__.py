@@ -15,6 +15,7 @@ from funsearch.islands_db.results import label_training
 from funsearch.learners.contract import Learner, Trained
 from funsearch.learners.methods import METHODS
 from funsearch.learners.stored import load_policy
+from funsearch.spec.gym_ids.names import with_ood
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec
 from funsearch.training import oracle, remote, session, shards
@@ -38,6 +39,7 @@ def train(
     db: str | Path = DEFAULT_PATH,
     *,
     options: Mapping[str, str] | None = None,
+    ood: str | Sequence[str] | None = None,
     test: bool = True,
     new: bool = False,
     label: str | None = None,
@@ -51,7 +53,7 @@ def train(
     Repeating a call resumes its training, or returns the finished one with any results that it lacked.
 
     Args:
-        spec: a policy spec's file or bundled name.
+        spec: a policy spec's file or bundled name, or a Gymnasium id.
         method: a built-in method's name, a `Learner`, or where one is as `module:attr`. By default the
             spec's baseline, or else the one that suits the spaces, which `auto` also asks for.
         seeds: how many policies to train.
@@ -60,6 +62,7 @@ def train(
         settings: changes to the method's hyperparameters.
         db: the database.
         options: the values of `--option`.
+        ood: for a Gymnasium id, what differs out of distribution: `NAME=VALUE`, or another id.
         test: if false, no split but `train` is touched.
         new: start another training instead of resuming.
         label: the method's name in comparisons.
@@ -75,7 +78,7 @@ def train(
         FunsearchError: an argument is wrong, the method does not fit the task, or another process is writing
             the same training.
     """
-    loaded = load_spec(spec, options=options)
+    loaded = load_spec(spec, options=with_ood(options, ood))
     plan = make_plan(loaded, method, seeds, steps, seed, settings, select=select)
     splits = list(loaded.splits) if test else ["train"]
     cluster = None if ray is None else Cluster(ray, loaded, None, notify)

@@ -6,8 +6,8 @@ from typing import Any
 
 from funsearch.envs import TORCS
 from funsearch.envs.batch import env_name, is_bundled
-from funsearch.evaluation import seeds as seeds_
 from funsearch.evaluation.results import stored_results
+from funsearch.evaluation.seeds import over_seeds
 from funsearch.islands_db import Database, trainings
 from funsearch.learners.curves import still_improving
 from funsearch.learners.methods import Unavailable, known, spent
@@ -80,10 +80,7 @@ def describe(database: Database, spec: Spec, training: int, splits: Sequence[str
         first.size,
         row["cpu_seconds"],
         names,
-        {
-            split: seeds_.over_seeds([dict(each[split]) for each in results], spec.run.solved)
-            for split in splits
-        },
+        {split: over_seeds([dict(each[split]) for each in results], spec.run.solved) for split in splits},
         known(row["method"]).unit,
         first.remark,
         still_improving(database, training),
@@ -101,10 +98,6 @@ def policy_facts(database: Database, spec: Spec, name: str) -> PolicyFacts:
     if helps := [words for (key, value), words in _HELPS.items() if settings.get(key) == value]:
         seen += f"; in training, {' and '.join(helps)}"
     return PolicyFacts(seen, trained.size, trained.remark)
-
-
-def over_seeds(results: Sequence[Any], *, solvable: bool = True) -> dict[str, Any]:  # OLD
-    return seeds_.over_seeds(results, 1 if solvable else None)
 
 
 def observes(spec: Spec, env_options: Mapping[str, Any] | None = None) -> str:

@@ -1,7 +1,6 @@
 """`train --select validation`: of each seed's checkpoints, keep the one that does best on `validation`."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import msgpack
 
@@ -14,7 +13,7 @@ from funsearch.training.plan import Plan
 
 _TRIALS = 10  # evenly spaced over the budget, the last at its end
 
-Kept = tuple[Sequence[float], bytes]  # a policy's score and fitness, and the policy
+Kept = tuple[tuple[float, float], bytes]  # a policy's score and fitness, and the policy
 
 
 class Selection:

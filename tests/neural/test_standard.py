@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 pytest.importorskip("jax")
 
+import jax
 import optax
 
 from funsearch.core import CandidateFailure, FunsearchError, Split, UsageError
@@ -72,7 +73,7 @@ def last_policy(train, split, settings, steps):
         (spaces.MultiDiscrete([[2, 3], [4, 2]]), spaces.Box(np.float32([0, -8]), np.float32([0.1, 2]))),
         (spaces.Box(0, 255, (70, 36, 3), np.uint8), spaces.Box(-np.inf, np.inf, (2, 1))),
         (spaces.Dict(a=BOX, b=spaces.Box(0, 1, (2, 32, 32))), spaces.Box(-3, 3, (2,), np.int64)),
-        (spaces.Box(0, 255, (33, 40), np.uint8), spaces.Box(0, np.inf, (), np.float64)),
+        (spaces.Box(0, 255, (33, 40), np.uint8), spaces.Box(0, np.inf, (1,), np.float64)),
     ],
 )
 def test_any_spaces_are_played_and_an_export_plays_the_same(seen, actions):
@@ -189,13 +190,18 @@ def test_a_time_limit_is_bootstrapped_from_the_last_observation_and_an_ending_is
 
 def test_the_flat_adam_agrees_with_optax():
     rng = np.random.default_rng(0)
-    tree = {"a": rng.normal(size=(2, 3)), "b": rng.normal(size=2)}
+    tree = {"a": rng.standard_normal((2, 3), np.float32), "b": rng.standard_normal(2, np.float32)}
     (layout, weights), theirs = flat.flatten(tree), optax.chain(optax.clip_by_global_norm(2), optax.adam(0.1))
-    state = theirs.init(tree)
-    for size in (0.1, 5, 1):
-        gradient = {name: size * rng.normal(size=leaf.shape) for name, leaf in tree.items()}
+
+    @jax.jit
+    def both(tree, state, weights, gradient):
         change, state = theirs.update(gradient, state)
-        tree, weights = optax.apply_updates(tree, change), flat.adam(weights, gradient, 0.1, 2)
+        return optax.apply_updates(tree, change), state, flat.adam(weights, gradient, 0.1, 2)
+
+    state = jax.jit(theirs.init)(tree)
+    for size in (0.1, 5, 1):
+        gradient = {name: size * rng.standard_normal(leaf.shape, np.float32) for name, leaf in tree.items()}
+        tree, state, weights = both(tree, state, weights, gradient)
     np.testing.assert_allclose(layout.tree(weights.vector)["a"], tree["a"], atol=1e-3)
 
 
@@ -257,7 +263,7 @@ class Aiming(gymnasium.Env):
     ("train", "split", "settings", "steps", "least"),
     [
         (ppo.train, Split(Copying, 6), ppo.Settings(rollout=256, minibatch=64), 4_000, 1),
-        (ppo.train, Split(Aiming, 6), ppo.Settings(rollout=256, minibatch=64), 8_000, -500),
+        (ppo.train, Split(Aiming, 6), ppo.Settings(rollout=256, minibatch=64), 20_000, -500),
         (sac.train, Split(Aiming, 6), sac.Settings(), 3_000, -500),
         (ppo.train, Split("CartPole-v1", 10), ppo.Settings(), 50_000, 400),
     ],

@@ -26,6 +26,7 @@ from funsearch.neural.standard.streams import Streams, StreamSettings, add_momen
 
 _LEG_STEPS = 20_000  # each environment restarts this often, which bounds a checkpoint's journal
 _CHANNELS = 16, 32  # of an image's two convolutions
+_FIRST_LOG_STD = -0.5  # of continuous actions, which span -1 to 1
 _NEVER = -1e9  # the logit that pads a variable with fewer choices than another; its gradient is 0
 _COPIES = 4  # roughly how many of each step's inputs and activations exist at once
 
@@ -84,7 +85,7 @@ def _initial_network(seed: int, design: Design, settings: Settings) -> dict[str,
         padding = np.arange(max(choices)) >= np.array(choices)[:, None]
         network["actor"][-1][1][0, padding.ravel()] = _NEVER
     else:
-        network["log_std"] = np.zeros(outputs, np.float32)
+        network["log_std"] = np.full(outputs, _FIRST_LOG_STD, np.float32)
     return network
 
 

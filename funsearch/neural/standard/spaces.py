@@ -121,8 +121,9 @@ def actions_of(space: spaces.Space[Any]) -> Actions:
         unit = np.where(bounded, (high - low) / 2, 1)
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
         size = math.prod(space.shape or ())
-        binary = isinstance(space, spaces.MultiBinary)
-        starts, choices = ([0] * size, [2] * size) if binary else _categories(space)
+        starts, choices = (
+            ([0] * size, [2] * size) if isinstance(space, spaces.MultiBinary) else _categories(space)
+        )
         low = zero = np.array(starts)
         high, unit = low + choices - 1, np.ones(size, int)
     else:

@@ -47,8 +47,9 @@ class Streams:
         paid = {"reward_mode": settings.reward_mode} if settings.reward_mode else {}
         self._envs = make_training_batch(split, [seed] * settings.envs, **seen, **paid)
         try:
-            spaces = self._envs.single_observation_space, self._envs.single_action_space
-            self.design = design_for(*spaces, **seen)
+            self.design = design_for(
+                self._envs.single_observation_space, self._envs.single_action_space, **seen
+            )
         except FunsearchError:
             self.close()
             raise
