@@ -4,6 +4,7 @@ import math
 import os
 import queue
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from funsearch.training import OnProgress
 from funsearch.util.child import Child
 
 _JOBS_PER_CORE = 4  # on a cluster a job's own process only coordinates
+_TRAININGS_PER_PROCESS = 8  # starting one takes seconds, but JAX keeps whatever it has compiled
 _SHOW_SECONDS = 1.0
 
 
@@ -60,6 +62,7 @@ class Runner:
         self._news: queue.Queue[tuple[Job, str | float | BaseException | None]] = queue.Queue()
         self._running: dict[object, tuple[Job, Child, int]] = {}  # with the CPUs that each was given
         self._idle: list[Child] = []
+        self._trainings: Counter[Child] = Counter()
         self._said: set[str] = set()
         self.failures: list[Failure] = []
 
@@ -137,7 +140,8 @@ class Runner:
     def _end(self, job: Job, error: FunsearchError | None) -> None:
         _, child, _ = self._running.pop(job.key)
         self._meter.end(job, failed=error is not None)
-        if error or isinstance(job, TrainingJob):  # JAX keeps whatever it has compiled
+        self._trainings[child] += isinstance(job, TrainingJob)
+        if error or self._trainings[child] >= _TRAININGS_PER_PROCESS:
             child.__exit__()
         else:
             self._idle.append(child)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 
 import psutil
 import pytest
@@ -50,7 +51,7 @@ def evaluate(episode):
     return episode.total_reward
 '''
 SEARCH = '[[method]]\nname = "{}"\nsamples = {}\n'
-LEARNER = '[[method]]\nname = "fixed"\ntrain = "constant:BEST"\nactions = {}\n'
+LEARNER = '[[method]]\nname = "fixed"\ntrain = "fixed:BEST"\nactions = {}\n'
 RUNS = "select label, json_extract(settings, '$.search.seed'), state from runs order by 1, 2"
 
 
@@ -58,8 +59,9 @@ RUNS = "select label, json_extract(settings, '$.search.seed'), state from runs o
 def folder(tmp_path):
     for name, best in (("near", 4), ("far", 7)):
         write(tmp_path / f"{name}.py", SPEC.replace("BEST", str(best)))
-    shutil.copy(ROOT / "tests" / "training" / "constant.py", tmp_path)
-    return tmp_path
+    shutil.copy(ROOT / "tests" / "training" / "constant.py", tmp_path / "fixed.py")
+    yield tmp_path
+    sys.modules.pop("fixed", None)  # the next test has its own
 
 
 def study(folder, text, **options):
@@ -187,7 +189,7 @@ def test_a_study_killed_midway_gives_the_table_of_the_same_runs_made_apart_and_m
     specs, apart = [folder / "near.py", folder / "far.py"], []
     for spec in specs:
         apart.append(folder / f"{spec.stem}.db")
-        api.train(spec, f"{folder}/constant.py:BEST", 3, settings={"actions": 4}, label="fixed", db=apart[-1])
+        api.train(spec, f"{folder}/fixed.py:BEST", 3, settings={"actions": 4}, label="fixed", db=apart[-1])
         for name, strategy in searches.items():
             apart.append(folder / f"{spec.stem}-{name}.db")
             api.evolve(spec, strategy=strategy, samples=30, seeds=3, label=name, workers=1, db=apart[-1])
