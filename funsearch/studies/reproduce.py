@@ -22,7 +22,7 @@ from funsearch.training.results import budget, describe, observes
 from funsearch.util.blocking import to_stderr
 
 _WITH_A_MODEL = "sparse-maze"
-_SHOWN_APART = ("train", "steps", "strategy", "samples", "seeds_together")
+_SHOWN_APART = ("train", "steps", "strategy", "samples", "seeds_together", "variant")
 
 
 def reproduce(
