@@ -97,3 +97,15 @@ class WholeFile(MarkedBlocks):
     @property
     def language(self) -> str:
         return "python" if self.suffix == ".py" else self.suffix[1:]
+
+
+@dataclass(frozen=True)
+class SeveralFiles(ProgramForm):
+    """A project's files, joined as in `code.files`. Each is a `WholeFile`, and is edited on its own."""
+
+    evaluator_words: frozenset[str] = frozenset()
+    context: int | None = None  # the model's, in tokens, if the user gave it
+
+    @property
+    def language(self) -> str:
+        return "text"  # as a whole, it is in no programming language
