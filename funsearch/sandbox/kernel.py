@@ -3,7 +3,6 @@
 import ctypes
 import errno
 import os
-import platform
 import resource
 import signal
 import stat
@@ -14,14 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from funsearch.sandbox import seccomp
+from funsearch.sandbox import seccomp, syscalls
 from funsearch.sandbox.seccomp import ALLOW, ANY_BIT, GREATER, argument
 
 _LINUX = sys.platform == "linux"
 libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG, _PR_GET_SECCOMP, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 21, 22, 38
 _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446  # on every architecture
-READING = 1 << 2 | 1 << 3  # Landlock's rights to read a file and to list a folder
+LISTING = 1 << 3  # Landlock's right to list a folder, and all below it
+READING = 1 << 2 | LISTING
 _RIGHTS_OF_FILES = 0b111 | 1 << 14 | 1 << 15  # the others are for folders only
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
@@ -38,7 +38,7 @@ class Layers:
         if not _LINUX:
             return cls(0, False)
         version = _call(libc.syscall, _LANDLOCK_CREATE, 0, 0, 1)
-        known = platform.machine() == "x86_64" and sys.maxsize > 2**32
+        known = syscalls.native() is not None
         return cls(max(version, 0), known and _call(libc.prctl, _PR_GET_SECCOMP, 0, 0, 0, 0) >= 0)
 
     def protections(self) -> dict[str, str | None]:
@@ -164,11 +164,11 @@ def file_rights(version: int) -> int:
     return (1 << (13 + (version >= 2) + (version >= 3) + (version >= 5) + (version >= 9))) - 1
 
 
-def ruleset(version: int, grants: Iterable[tuple[str | Path, int]]) -> int:
+def ruleset(version: int, grants: Iterable[tuple[str | Path, int]], *, network: bool = False) -> int:
     """Handle every right that this kernel knows, and grant only the given ones below each path."""
-    attributes = struct.pack(
-        "QQQ", file_rights(version), 3 * (version >= 4), 3 * (version >= 6)
-    )  # TCP, signals
+    tcp = 3 if version >= 4 and not network else 0
+    scopes = 3 if version >= 6 else 0  # signals and abstract sockets
+    attributes = struct.pack("QQQ", file_rights(version), tcp, scopes)
     rules = checked(libc.syscall, _LANDLOCK_CREATE, attributes, len(attributes), 0)
     for path, rights in grants:
         try:
@@ -183,9 +183,9 @@ def ruleset(version: int, grants: Iterable[tuple[str | Path, int]]) -> int:
 
 def _filter(may_read: bool) -> bytes:
     """Without Landlock to say which files may be read, none may be opened."""
-    rules = {number: [ALLOW] for number in seccomp.HARMLESS.values()}
+    rules = {name: [ALLOW] for name in seccomp.HARMLESS}
     # fcntl may query flags, but not, say, direct signals at another process.
-    rules[seccomp.FCNTL] = [argument(1), (GREATER, 1, 0, 3), ALLOW]
+    rules["fcntl"] = [argument(1), (GREATER, 1, 0, 3), ALLOW]
     if may_read:
-        rules[seccomp.OPENAT] = [argument(2), (ANY_BIT, 1, 0, _WRITING), ALLOW]
+        rules["openat"] = [argument(2), (ANY_BIT, 1, 0, _WRITING), ALLOW]
     return seccomp.assemble(rules)

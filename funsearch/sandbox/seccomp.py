@@ -1,27 +1,24 @@
-"""Assembling seccomp filters, in classic BPF for x86-64."""
+"""Assembling seccomp filters, in classic BPF."""
 
 import errno
 import struct
 from collections.abc import Mapping, Sequence
+
+from funsearch.sandbox.syscalls import Architecture, native
 
 Instruction = tuple[int, int, int, int]  # the operation, steps to skip if true and if false, the operand
 Rule = Sequence[Instruction]  # decides one system call; if it ends without a verdict, the call is refused
 
 EQUAL, GREATER, ANY_BIT, MASK = 0x15, 0x25, 0x45, 0x54
 _LOAD, _JUMP, _GIVE = 0x20, 0x05, 0x06
-_X86_64 = 0xC000003E
 
 # Any candidate's calls. None starts, signals or connects to anything, or changes a file.
-HARMLESS = {
-    "read": 0, "write": 1, "close": 3, "stat": 4, "fstat": 5, "lstat": 6, "lseek": 8, "mmap": 9,
-    "mprotect": 10, "munmap": 11, "brk": 12, "rt_sigaction": 13, "rt_sigprocmask": 14, "rt_sigreturn": 15,
-    "pread64": 17, "readv": 19, "writev": 20, "sched_yield": 24, "mremap": 25, "madvise": 28, "getpid": 39,
-    "exit": 60, "uname": 63, "getcwd": 79, "readlink": 89, "gettimeofday": 96, "sysinfo": 99, "getuid": 102,
-    "getgid": 104, "geteuid": 107, "getegid": 108, "sigaltstack": 131, "gettid": 186, "futex": 202,
-    "sched_getaffinity": 204, "getdents64": 217, "clock_gettime": 228, "clock_getres": 229,
-    "exit_group": 231, "newfstatat": 262, "getrandom": 318, "statx": 332,
-}  # fmt: skip
-FCNTL, OPENAT = 72, 257
+HARMLESS = """
+    read write close stat fstat lstat lseek mmap mprotect munmap brk rt_sigaction rt_sigprocmask
+    rt_sigreturn pread64 readv writev sched_yield mremap madvise getpid exit uname getcwd readlink
+    readlinkat gettimeofday sysinfo getuid getgid geteuid getegid sigaltstack gettid futex
+    sched_getaffinity getdents64 clock_gettime clock_getres exit_group newfstatat getrandom statx
+""".split()  # noqa: SIM905
 
 
 def fail(number: int) -> Instruction:
@@ -35,17 +32,16 @@ def argument(position: int) -> Instruction:
 
 
 ALLOW, REFUSE = (_GIVE, 0, 0, 0x7FFF0000), fail(errno.EPERM)
+NOTIFY = (_GIVE, 0, 0, 0x7FC00000)  # the call waits for the process that listens to the filter
 
 
-def assemble(rules: Mapping[int, Rule]) -> bytes:
-    """A filter that refuses other architectures, and every call without a rule."""
-    code = [
-        (_LOAD, 0, 0, 4),
-        (EQUAL, 1, 0, _X86_64),
-        REFUSE,
-        (_LOAD, 0, 0, 0),
-        *_lookup(sorted(rules.items())),
-    ]
+def assemble(rules: Mapping[str, Rule], architecture: Architecture | None = None) -> bytes:
+    """A filter, by default for this machine. It refuses other architectures and every call without a rule."""
+    architecture = architecture or native()
+    assert architecture is not None
+    numbered = {architecture.numbers[name]: rule for name, rule in rules.items()}
+    known = sorted((number, rule) for number, rule in numbered.items() if number is not None)
+    code = [(_LOAD, 0, 0, 4), (EQUAL, 1, 0, architecture.audit), REFUSE, (_LOAD, 0, 0, 0), *_lookup(known)]
     return b"".join(struct.pack("HBBI", *instruction) for instruction in code)
 
 

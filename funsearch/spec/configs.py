@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -90,8 +91,8 @@ def _files(folders: Sequence[Path], *patterns: str) -> list[Path]:
         file
         for pattern in patterns
         for each in folders
-        for file in sorted(each.glob(pattern))
-        if file.is_file()
+        for file in sorted(each.iterdir())
+        if fnmatchcase(file.stem + file.suffix.lower(), pattern) and file.is_file()
     ]
 
 

@@ -6,19 +6,25 @@ import hashlib
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from funsearch.code.files import plain, split_files
 from funsearch.code.regions import fixed_text
-from funsearch.code.source import canonical, parse, read_source
+from funsearch.code.source import bare, canonical, parse, read_source, text_of
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError, UsageError, unknown
-from funsearch.spec import configs
+from funsearch.spec import configs, project
 from funsearch.spec.decorators import EvolveOptions, RunOptions
-from funsearch.spec.forms import WholeFile
-from funsearch.spec.kinds import ForeignTask
+from funsearch.spec.forms import ProgramForm, SeveralFiles, WholeFile
+from funsearch.spec.kinds import Access, ForeignTask
 from funsearch.spec.model import Spec, compile_statements
 
-_OPTIONS = ("evaluator", "config", "timeout", "memory_mb", "read", "unconfined")
+_OPTIONS = (
+    "evaluator", "config", "edit", "context", "timeout", "memory_mb", "read", "env", "network", "gpu",
+    "unconfined",
+)  # fmt: skip
+_VARIABLE = re.compile(r"""(?:environ(?:\.get)?|getenv) ?[\[(]\s*["'](\w+)["'](?!\] *=[^=])""")
 _SECONDS, _MEMORY_MB = 300, 2048
 
 
@@ -38,7 +44,10 @@ def evaluator_beside(program: Path) -> Path | None:
 
 
 def load_task(path: Path, options: Mapping[str, str], text: str | None) -> Spec:
-    """`path` is a task's folder or its initial program. Files in `options` are stored relative to it."""
+    """`path` is a task's folder or its initial program. Files in `options` are stored relative to it.
+
+    `text` stands in for the initial program's own, or for all the files of a project.
+    """
     for name in options.keys() - _OPTIONS:
         raise UsageError(unknown(f"option of {path.name}:", name, _OPTIONS))
     program = initial_program(path) if path.is_dir() else path
@@ -46,32 +55,27 @@ def load_task(path: Path, options: Mapping[str, str], text: str | None) -> Spec:
         raise UsageError(
             f"{path} holds neither initial.py and evaluate.py, nor initial_program.py and evaluator.py"
         )
-    folder, options = program.parent, dict(options)
-    for name in options.keys() & {"evaluator", "config"}:
-        options[name] = os.path.relpath(_existing(options[name], folder, f"{name} file"), folder)
-    evaluator = (
-        (folder / options["evaluator"]).resolve() if "evaluator" in options else evaluator_beside(program)
+    options = _relative(options, program.parent)
+    task, config = _task(program, options)
+    task, text, warnings = _with_program(task, options.get("edit"), text)
+    texts = {task.root / name: plain(each) for name, each in split_files(text).items()} or {program: text}
+    code = _code_of(task, texts)
+    modules = _local_modules(task, [task.code, *texts.values()])
+    task = replace(
+        task,
+        reads_initial=len(texts) == 1 and _reads_initial(task, modules),
+        variables_read=frozenset(_VARIABLE.findall("\n".join([task.code, text, *modules]))),
     )
-    if evaluator is None or not evaluator.is_file():
-        raise UsageError(f"{program} needs an evaluator file: give one with --evaluator")
-    if "read" in options:
-        places = (_existing(each, folder, "file or folder") for each in options["read"].split(os.pathsep))
-        options["read"] = os.pathsep.join(os.path.relpath(each, folder) for each in places)
-    text = read_source(program) if text is None else text
-    if len(text) > MAX_PROGRAM_CHARS:
-        raise FunsearchError(f"{program} is over the limit of {MAX_PROGRAM_CHARS:,} characters")
-    with _located(program):
-        fixed = fixed_text(text)
-    task, config = _task(program, evaluator, options)
-    code = [canonical(text), fixed, canonical(task.code), *_local_modules(task, text)]
     settings = (task.tool, task.thresholds, task.features, task.seconds, sorted(task.arguments.items()))
+    code += [canonical(task.code), *modules, repr(settings)]
+    code += [] if task.access == Access() else [repr(task.access)]
     return Spec(
         name=path.stem,
         path=path,
         text=text,
-        digest=hashlib.sha256("\0".join([*code, repr(settings)]).encode(errors="replace")).hexdigest()[:16],
+        digest=hashlib.sha256("\0".join(code).encode(errors="replace")).hexdigest()[:16],
         options=options,
-        form=WholeFile(suffix=program.suffix, evaluator_words=frozenset(re.findall(r"\w+", task.code))),
+        form=_form(task, options),
         kind=task,
         evaluator="",
         seed=text,
@@ -85,7 +89,61 @@ def load_task(path: Path, options: Mapping[str, str], text: str | None) -> Spec:
         splits={"train": [()]},
         namespace={},
         dependents=compile_statements([], path),
+        warnings=warnings,
     )
+
+
+def _relative(options: Mapping[str, str], folder: Path) -> dict[str, str]:
+    options = dict(options)
+    for name in options.keys() & {"evaluator", "config"}:
+        options[name] = os.path.relpath(_existing(options[name], folder, f"{name} file"), folder)
+    if "read" in options:
+        places = (_existing(each, folder, "file or folder") for each in options["read"].split(os.pathsep))
+        options["read"] = os.pathsep.join(os.path.relpath(each, folder) for each in places)
+    if "edit" in options:
+        options["edit"] = project.relative_patterns(options["edit"], folder)
+    return options
+
+
+def _with_program(
+    task: ForeignTask, edit: str | None, text: str | None
+) -> tuple[ForeignTask, str, tuple[str, ...]]:
+    """The task with its program's files, the seed, and warnings about files that were passed over."""
+    warnings: tuple[str, ...] = ()
+    if edit and not split_files(text):
+        withheld = [task.evaluator, *filter(None, [task.config])]
+        source, passed_over = project.read_project(task.program, edit, withheld)
+        text = source if len(split_files(source)) > 1 else text
+        if passed_over:
+            more = f", and {len(passed_over) - 1} more" if len(passed_over) > 1 else ""
+            warnings = (f"--edit passes over a file{more}: {passed_over[0]}.",)
+    if edit and text and (names := list(split_files(text))):
+        root = project.root_of(task.program, text)
+        return replace(task, root=root, files=tuple(root / name for name in names)), text, warnings
+    text = read_source(task.program) if text is None else text
+    if len(text) > MAX_PROGRAM_CHARS:
+        raise FunsearchError(f"{task.program} is over the limit of {MAX_PROGRAM_CHARS:,} characters")
+    if split_files(text):
+        raise UsageError(f"{task.program} holds several files, as `show` prints them: export them instead")
+    return task, text, warnings
+
+
+def _code_of(task: ForeignTask, texts: Mapping[Path, str]) -> list[str]:
+    """What the digest takes from the program's files."""
+    code = []
+    for path, text in texts.items():
+        with _located(path):
+            code += [canonical(text), fixed_text(text)]
+        code += [str(path.relative_to(task.root))] if len(texts) > 1 else []
+    return code
+
+
+def _form(task: ForeignTask, options: Mapping[str, str]) -> ProgramForm:
+    words = frozenset(re.findall(r"\w+", task.code))
+    if len(task.files) == 1:
+        return WholeFile(suffix=task.program.suffix, evaluator_words=words)
+    context = math.ceil(_positive(options, "context", 0)) if "context" in options else None
+    return SeveralFiles(evaluator_words=words, context=context)
 
 
 def _existing(name: str, folder: Path, what: str) -> Path:
@@ -103,8 +161,14 @@ def _located(path: Path) -> Iterator[None]:
         raise FunsearchError(f"{path}:{error.lineno or 1}: SyntaxError: {error.msg}") from None
 
 
-def _task(program: Path, evaluator: Path, options: Mapping[str, str]) -> tuple[ForeignTask, configs.Config]:
-    code, folder = read_source(evaluator), program.parent
+def _task(program: Path, options: Mapping[str, str]) -> tuple[ForeignTask, configs.Config]:
+    folder = program.parent
+    evaluator = (
+        (folder / options["evaluator"]).resolve() if "evaluator" in options else evaluator_beside(program)
+    )
+    if evaluator is None or not evaluator.is_file():
+        raise UsageError(f"{program} needs an evaluator file: give one with --evaluator")
+    code = read_source(evaluator)
     with _located(evaluator):
         tree = parse(code, str(evaluator))
     defines = any(getattr(node, "name", "") == "evaluate" for node in tree.body)
@@ -113,8 +177,6 @@ def _task(program: Path, evaluator: Path, options: Mapping[str, str]) -> tuple[F
     named = (folder / options["config"]).resolve() if "config" in options else None
     folders = list(dict.fromkeys([folder, evaluator.parent]))
     config = configs.shinka(folders, named) if is_shinka else configs.openevolve(folders, named)
-    if options.get("unconfined", "no") not in ("yes", "no"):
-        raise UsageError(f"the option unconfined is yes or no, not {options['unconfined']!r}")
     task = ForeignTask(
         tool="ShinkaEvolve" if is_shinka else "OpenEvolve",
         program=program,
@@ -129,9 +191,47 @@ def _task(program: Path, evaluator: Path, options: Mapping[str, str]) -> tuple[F
         readable=tuple(
             (folder / each).resolve() for each in options.get("read", "").split(os.pathsep) if each
         ),
-        unconfined=options.get("unconfined") == "yes",
+        unconfined=_yes(options, "unconfined"),
+        access=_access(options),
+        root=folder,
+        files=(program,),
+        reads_initial=False,
+        variables_read=frozenset(),
     )
     return task, config
+
+
+def _yes(options: Mapping[str, str], name: str) -> bool:
+    if options.get(name, "no") not in ("yes", "no"):
+        raise UsageError(f"the option {name} is yes or no, not {options[name]!r}")
+    return options.get(name) == "yes"
+
+
+def _access(options: Mapping[str, str]) -> Access:
+    names = tuple(sorted(set(re.findall(r"[^:,]+", options.get("env", "")))))
+    if not all(re.fullmatch(r"[A-Za-z_]\w*", name) for name in names):  # not repeated: it may hold a secret
+        raise UsageError(
+            "the option env takes names, as in env=API_KEY:LEVEL. Set their values in your shell"
+        )
+    for name in {"HOME", "TMPDIR"}.intersection(names):
+        raise UsageError(f"the option env cannot pass on {name}: each evaluation has its own")
+    values = {name: os.environ[name] for name in names if name in os.environ}
+    return Access(names, _yes(options, "network"), _yes(options, "gpu"), values)
+
+
+def _reads_initial(task: ForeignTask, modules: Sequence[str]) -> bool:
+    """Whether the evaluator takes the candidate's path and yet names the initial program: a baseline."""
+    tree = bare(parse(task.code))
+    if task.tool == "OpenEvolve":  # which never runs it as a script
+        tree.body = [node for node in tree.body if "__name__ ==" not in text_of(node).partition("\n")[0]]
+        stages = [node for node in tree.body if isinstance(node, ast.FunctionDef) and "evaluate" in node.name]
+        paths = {each.arg for node in stages for each in node.args.args[:1]}
+        if paths and not any(isinstance(node, ast.Name) and node.id in paths for node in ast.walk(tree)):
+            return False
+    code = re.sub(r"default='[^']*'", "", "\n".join([text_of(tree), *modules]))
+    name, stem = re.escape(task.program.name), re.escape(task.program.stem)
+    imports = rf"|^ *(from|import) {stem}\b|import_module\('{stem}'" if task.program.suffix == ".py" else ""
+    return bool(re.search(rf"""['"/ ]{name}['" ]{imports}""", code, re.MULTILINE))
 
 
 def _positive(options: Mapping[str, str], name: str, default: float) -> float:
@@ -147,12 +247,14 @@ def _features(task: ForeignTask) -> tuple[str, ...]:
     return tuple(name for name in task.features if name != "diversity" or reported)
 
 
-def _local_modules(task: ForeignTask, seed: str) -> list[str]:
-    """The code of the modules beside the evaluator that it or the seed imports, directly or not."""
-    found: dict[Path, str] = {task.program: "", task.evaluator: ""}
-    waiting = [task.code, seed]
+def _local_modules(task: ForeignTask, texts: Sequence[str]) -> list[str]:
+    """The code of the modules beside the evaluator that these texts import, directly or not."""
+    found: dict[Path, str] = dict.fromkeys([*task.files, task.evaluator], "")
+    waiting = list(texts)
+    seen: set[str] = set()
     for text in waiting:  # grows as it goes
-        for name in {each.partition(".")[0] for each in imported(text, everywhere=True)}:
+        for name in {each.partition(".")[0] for each in imported(text, everywhere=True)} - seen:
+            seen.add(name)
             for folder in task.folders:
                 package = sorted((folder / name).rglob("*.py")) if name else []
                 for file in [folder / f"{name}.py", *package]:

@@ -15,13 +15,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from funsearch.code.files import plain, split_files
 from funsearch.code.outline import Statement
 from funsearch.code.regions import fixed_text
 from funsearch.code.source import canonical, parse, text_of
 from funsearch.core import Split
 from funsearch.spec import forks
 from funsearch.spec.dependencies import Dependencies, local_modules, sorted_imports
-from funsearch.spec.kinds import ForeignTask
+from funsearch.spec.kinds import Access, ForeignTask
 from funsearch.spec.model import Inputs, Spec
 from funsearch.util.hashing import short_hash
 from funsearch.util.reads import content_hash
@@ -237,19 +238,21 @@ class _Parts:
 def _of_task(spec: Spec, task: ForeignTask) -> Identity:
     """Another tool's evaluator runs apart, so its data is taken to be the files that its code names."""
     code = [sorted_imports(canonical(task.code))]
-    code += local_modules([task.code, spec.seed], task.folders, but=[task.program, task.evaluator])
+    seeds = [plain(text) for text in split_files(spec.seed).values()] or [spec.seed]
+    code += local_modules([task.code, *seeds], task.folders, but=[*task.files, task.evaluator])
+    access = [] if task.access == Access() else [repr(task.access)]
     quoted = re.findall(r"'([\w./-]+)'", "\n".join([*code, repr(task.arguments)]))
     words = {word for text in quoted for word in text.split("/") if not _OUTPUT.match(word)}
     named = [path for folder in task.folders for path in folder.iterdir() if path.name in words]
     inside = [file for path in [*named, *task.readable] for file in (path, *path.rglob("*"))]
     data = [file for file in inside if file.is_file() and not _NO_DATA.search(file.name)]
     return Identity(
-        evaluator=short_hash(code, task.tool, task.thresholds, sorted(task.arguments.items())),
+        evaluator=short_hash(code, task.tool, task.thresholds, sorted(task.arguments.items()), *access),
         limits=short_hash(float(task.seconds), task.memory_mb),
-        data=hash_data(spec, [file for file in data if file != task.program]),
+        data=hash_data(spec, [file for file in data if file not in task.files]),
         splits={"train": ""},
         origin="",
-        program=short_hash(canonical(spec.seed), fixed_text(spec.seed), task.features),
+        program=short_hash(*map(canonical, seeds), *map(fixed_text, seeds), task.features),
         blocks="",
         wording=short_hash(spec.seed, spec.system_prompt),
     )

@@ -1,7 +1,7 @@
 """Task kinds: how a program is run, and what it is scored on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -53,6 +53,17 @@ class PlanTask(PolicyTask):
 
 
 @dataclass(frozen=True)
+class Access:
+    """What the user lets another tool's task reach, beyond files."""
+
+    variables: tuple[str, ...] = ()  # the names of environment variables
+    network: bool = False
+    gpu: bool = False
+    # Of those that are set. They may be secrets, so they are in no digest and never stored.
+    values: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+
+@dataclass(frozen=True)
 class ForeignTask(TaskKind):
     """Another tool's evaluator gets the program as a file, and chooses the inputs itself."""
 
@@ -70,10 +81,27 @@ class ForeignTask(TaskKind):
     arguments: Mapping[str, Any]  # further ones for the evaluator
     readable: tuple[Path, ...]  # beyond its own folder
     unconfined: bool  # whether it may run where the kernel cannot confine it
+    access: Access
+    root: Path  # the deepest folder that holds all of `files`
+    files: tuple[Path, ...]  # the program's: `program`, and those of the option `edit`
+    reads_initial: bool  # the evaluator uses the initial program beside the candidate, say as a baseline
+    variables_read: frozenset[str]  # the environment variables that its code names
 
     @property
     def folders(self) -> list[Path]:
         return list(dict.fromkeys([self.evaluator.parent, self.program.parent]))
+
+    @property
+    def places(self) -> list[Path]:
+        """`folders`, and the folder or Python package of each file of the program that lies elsewhere."""
+        places = self.folders
+        for path in self.files:
+            folder = path.parent
+            while (folder / "__init__.py").exists() and (folder.parent / "__init__.py").exists():
+                folder = folder.parent
+            if not any(map(path.is_relative_to, places)):
+                places.append(folder)
+        return places
 
     def check_takes_inputs(self, name: str) -> None:
         raise UsageError(f"{name} takes no INPUTS: its evaluator chooses them")

@@ -3,10 +3,9 @@
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from funsearch.code.files import MAX_FILES, MAX_PROJECT_CHARS, holds_header, join_files
+from funsearch.code.files import MAX_FILES, MAX_PROJECT_CHARS, holds_header, join_files, split_files
 from funsearch.code.source import read_bytes
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError, UsageError
 
@@ -16,19 +15,12 @@ _NOT_SOURCES = (".db", ".sqlite", ".sqlite3", ".db-wal", ".db-shm", ".db-lock", 
 _MOST_BYTES = 4 * MAX_PROGRAM_CHARS  # of UTF-8
 
 
-@dataclass(frozen=True)
-class Project:
-    root: Path  # the deepest folder that holds all the files
-    source: str  # see `join_files`; the initial program comes first
-    passed_over: tuple[str, ...]  # files of a folder or pattern that cannot be part of a program
-
-
 def with_edit(options: Mapping[str, str] | None, paths: str | Path | Sequence[str | Path]) -> dict[str, str]:
     """`options` with the option that `--edit PATH...` stands for. The working directory is tried first."""
     given = [str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))
     options = dict(options or {})
     if given:
-        located = [os.path.abspath(each) if _matches(each, Path()) else each for each in given]
+        located = [str(Path(each).absolute()) if _matches(each, Path()) else each for each in given]
         options["edit"] = os.pathsep.join([*filter(None, [options.get("edit")]), *located])
     return options
 
@@ -44,11 +36,14 @@ def relative_patterns(option: str, folder: Path) -> str:
     return os.pathsep.join(dict.fromkeys(patterns))
 
 
-def read_project(program: Path, patterns: str, withheld: Sequence[Path]) -> Project:
+def read_project(program: Path, patterns: str, withheld: Sequence[Path]) -> tuple[str, list[str]]:
     """Read the initial program and the files that `patterns` name, relative to its folder.
 
     Args:
         withheld: the evaluator and the configuration, which a model must not edit.
+
+    Returns:
+        The files joined, with the initial program first; and why any file of a folder or pattern is left out.
 
     Raises:
         FunsearchError: a named file is not fit to be edited, or a limit is passed.
@@ -80,7 +75,12 @@ def read_project(program: Path, patterns: str, withheld: Sequence[Path]) -> Proj
     root = Path(os.path.commonpath([path.parent for path in texts]))
     order = sorted(texts, key=lambda path: (path != program, path))
     source = join_files({path.relative_to(root).as_posix(): texts[path] for path in order})
-    return Project(root, source, tuple(passed_over.values()))
+    return source, list(passed_over.values())
+
+
+def root_of(program: Path, source: str) -> Path:
+    """The folder that a project's paths start from, given its initial program."""
+    return program.parents[next(iter(split_files(source))).count("/")]
 
 
 def exact_text(path: Path) -> str:
@@ -104,9 +104,10 @@ def _matches(pattern: str, base: Path) -> list[Path]:
     """A name that exists is no pattern, even if it has brackets."""
     if not pattern:
         return []
-    if os.path.exists(base / pattern):
+    if os.path.lexists(base / pattern):
         return [base / pattern]
-    return [base / each for each in sorted(glob.glob(pattern, root_dir=base, recursive=True))]
+    found = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 - `Path.glob` takes hidden files
+    return [base / each for each in sorted(found)]
 
 
 def _expanded(pattern: str, base: Path) -> Iterator[Path]:

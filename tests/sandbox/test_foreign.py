@@ -29,7 +29,7 @@ IMPORTS = "import os, shutil, socket, subprocess, sys, tempfile, time\nfrom path
 
 @contextlib.contextmanager
 def judging(spec, layers=None, **options):
-    judge = TaskJudge(spec.task, spec.seed, layers or Layers.detect(), **options)
+    judge = TaskJudge(spec.kind, spec.seed, layers or Layers.detect(), **options)
     try:
         yield lambda source, **job: judge.evaluate(Job(source, Target(), **job))
     finally:
@@ -45,8 +45,9 @@ def running_task(folder, **options):
 def run(request, tmp_path_factory):
     """Runs statements as a candidate, in a task with data, a secret and a database beside it."""
     folder = tmp_path_factory.mktemp("a task ü")
-    for name in ("data/big.txt", "notes.txt", ".env", "funsearch.db"):
+    for name in ("notes.txt", ".env", "funsearch.db"):
         write(folder / name, "7")
+    write(folder / "data/big.txt", "7" + " " * 300_000)
     write(folder / "config.yaml", "llm:\n  api_key: sk-secret\n")
     spec = running_task(folder, timeout="60", memory_mb="200")
     with pytest.MonkeyPatch.context() as patch:
@@ -83,12 +84,15 @@ def test_ordinary_evaluators_work_and_leave_nothing_for_the_next(run):
     assert [(result.error, result.score) for result in (run(ORDINARY), run(ORDINARY))] == [("", 120)] * 2
 
 
-def test_process_pools_work_where_there_are_namespaces(run):
+def test_process_pools_work_with_and_without_namespaces(run):
+    pool = "import concurrent.futures as f; assert sum(f.ProcessPoolExecutor(2).map(abs, range(-9, 0))) == 45"
+    assert run(pool).error == ""
+    assert run(f"subprocess.run([sys.executable, '-c', {pool!r}], check=True)").error == ""
+    spawned = run("import multiprocessing; multiprocessing.get_context('spawn').Lock()")
     if run("assert os.getppid() == 1").ok:
-        pool = "import concurrent.futures as f\nassert f.ProcessPoolExecutor(2).submit(abs, -1).result()"
-        assert run(pool).error == ""
+        assert spawned.error == ""
     else:
-        assert run("import multiprocessing; multiprocessing.Lock()").status == "denied"
+        assert spawned.status == "denied" and "needs /dev/shm" in spawned.error
 
 
 def test_unix_sockets_stay_within_the_evaluation(run, tmp_path_factory):

@@ -3,68 +3,43 @@
 Namespaces are used where the kernel offers them. The other two layers hold without.
 """
 
-import contextlib
 import errno
 import math
 import os
+import re
 import resource
 import signal
-import socket
 import struct
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from funsearch.sandbox import kernel, seccomp
+from funsearch.sandbox import kernel
 from funsearch.sandbox.kernel import Layers, checked, libc
-from funsearch.sandbox.seccomp import ALLOW, ANY_BIT, EQUAL, MASK, argument, fail
+from funsearch.spec.kinds import ForeignTask
 
 SCRATCH_MB = 512
 SCRATCH_FILES = 50_000
+GPU_DEVICES = ("nvidia*", "dri", "kfd", "dxg")  # in /dev: NVIDIA's, Intel's and AMD's, and those of WSL
 
 _LINUX = sys.platform == "linux"
 _NEW_USER, _NEW_MOUNTS, _NEW_PIDS, _NEW_IPC = 0x10000000, 0x20000, 0x20000000, 0x8000000
-_ANY_NAMESPACE = 0x7E020000
-_BIND, _RECURSIVE, _PRIVATE, _READ_ONLY, _INERT = 0x1000, 0x4000, 0x40000, 0x1, 0xE
-_MOUNT_SETATTR, _AT_CWD, _AT_RECURSIVE = 442, -100, 0x8000
+_BIND, _RECURSIVE, _PRIVATE, _READ_ONLY, _INERT, _REMOUNT = 0x1000, 0x4000, 0x40000, 0x1, 0xE, 0x20
+_MOUNT_SETATTR, _AT_CWD, _AT_RECURSIVE = 442, -100, 0x8000  # the call's number is the same everywhere
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_EXECUTE, _MAKE_DEVICES, _REACH_SOCKET = 1, 1 << 6 | 1 << 11, 1 << 16  # Landlock's rights
+_EXECUTE, _WRITE_FILE, _TRUNCATE, _MAKE_DEVICES = 1, 1 << 1, 1 << 14, 1 << 6 | 1 << 11  # Landlock's rights
 
-# x86-64 numbers, beyond those that any candidate has. Landlock decides which paths they may touch.
-_ALLOWED = {
-    "poll": 7, "pwrite64": 18, "access": 21, "pipe": 22, "select": 23, "msync": 26, "mincore": 27, "dup": 32,
-    "dup2": 33, "pause": 34, "nanosleep": 35, "getitimer": 36, "alarm": 37, "setitimer": 38, "sendfile": 40,
-    "sendto": 44, "recvfrom": 45, "sendmsg": 46, "recvmsg": 47, "shutdown": 48, "getsockname": 51,
-    "getpeername": 52, "setsockopt": 54, "getsockopt": 55, "fork": 57, "vfork": 58, "execve": 59, "wait4": 61,
-    "flock": 73, "fsync": 74, "fdatasync": 75, "ftruncate": 77, "getdents": 78, "chdir": 80, "fchdir": 81,
-    "rename": 82, "mkdir": 83, "rmdir": 84, "creat": 85, "link": 86, "unlink": 87, "symlink": 88, "umask": 95,
-    "getrlimit": 97, "getrusage": 98, "times": 100, "getppid": 110, "getpgrp": 111, "getgroups": 115,
-    "getresuid": 118, "getresgid": 120, "getpgid": 121, "getsid": 124, "rt_sigpending": 127,
-    "rt_sigtimedwait": 128, "rt_sigsuspend": 130, "statfs": 137, "fstatfs": 138, "getpriority": 140,
-    "sched_getparam": 143, "sched_getscheduler": 145, "sched_get_priority_max": 146,
-    "sched_get_priority_min": 147, "prctl": 157, "arch_prctl": 158, "setrlimit": 160, "getxattr": 191,
-    "lgetxattr": 192, "fgetxattr": 193, "listxattr": 194, "llistxattr": 195, "flistxattr": 196, "time": 201,
-    "epoll_create": 213, "set_tid_address": 218, "restart_syscall": 219, "fadvise64": 221,
-    "timer_create": 222, "timer_settime": 223, "timer_gettime": 224, "timer_delete": 226,
-    "clock_nanosleep": 230, "epoll_wait": 232, "epoll_ctl": 233, "mbind": 237, "get_mempolicy": 239,
-    "waitid": 247, "mkdirat": 258, "unlinkat": 263, "renameat": 264, "linkat": 265, "symlinkat": 266,
-    "readlinkat": 267, "faccessat": 269, "pselect6": 270, "ppoll": 271, "set_robust_list": 273,
-    "epoll_pwait": 281, "timerfd_create": 283, "timerfd_settime": 286, "eventfd2": 290, "epoll_create1": 291,
-    "dup3": 292, "pipe2": 293, "preadv": 295, "pwritev": 296, "getcpu": 309, "renameat2": 316,
-    "execveat": 322, "membarrier": 324, "copy_file_range": 326, "rseq": 334, "close_range": 436,
-    "faccessat2": 439,
-}  # fmt: skip
-_SIGNALLING = {"kill": 62, "tkill": 200, "tgkill": 234}
-_SERVING = {"connect": 42, "accept": 43, "bind": 49, "listen": 50, "accept4": 288}
-# Harmless within namespaces, where the rest of the disk is read-only and no process can get away.
-# Without them these only seem to succeed, so that copying a file or starting a session still works.
-_PRETENDED = {
-    "chmod": 90, "fchmod": 91, "utime": 132, "utimes": 235, "fchmodat": 268, "utimensat": 280,
-    "setpgid": 109, "setsid": 112,
-}  # fmt: skip
-_OPEN, _IOCTL, _SOCKET, _SOCKETPAIR, _CLONE, _SET_AFFINITY, _PRLIMIT = 2, 16, 41, 53, 56, 203, 302
-_UNKNOWN = {"clone3": 435, "openat2": 437, "pidfd_open": 434, "fchmodat2": 452}  # libraries then fall back
-_FCNTL_COMMANDS = (0, 1, 2, 3, 4, 5, 6, 7, 1030, 1031, 1032)  # copies, flags, locks and pipe sizes
+
+@dataclass(frozen=True)
+class Reach:
+    """What an evaluation may see outside its scratch folder."""
+
+    readable: tuple[Path, ...] = ()  # and runnable, with all below
+    listable: tuple[Path, ...] = ()  # only the names below these
+
+    def __or__(self, other: "Reach") -> "Reach":
+        return Reach((*self.readable, *other.readable), (*self.listable, *other.listable))
 
 
 def adopt_orphans() -> None:
@@ -72,17 +47,25 @@ def adopt_orphans() -> None:
         checked(libc.prctl, _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def has_namespaces(folder: Path) -> bool:
-    """Tried in a child, since containers and security modules refuse them at various steps."""
+def why_no_namespaces(folder: Path) -> str:
+    """Empty if they work. Tried in a child, since containers and security modules refuse various steps."""
     if not _LINUX:
-        return False
+        return "only Linux has them"
     if (child := os.fork()) == 0:
+        code = errno.EINVAL
         try:
             enter_namespaces(folder)
-            os._exit(0)
+            code = 0
+        except OSError as error:
+            code = error.errno or code
         finally:
-            os._exit(1)
-    return os.waitpid(child, 0)[1] == 0
+            os._exit(code)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if code in (errno.EPERM, errno.EACCES) or code < 0:
+        return "a container, AppArmor or a setting of the kernel forbids them"
+    if code == errno.ENOSPC:
+        return "the kernel's user.max_user_namespaces allows no more"
+    return os.strerror(code) if code else ""
 
 
 def enter_namespaces(scratch: Path) -> None:
@@ -97,7 +80,10 @@ def enter_namespaces(scratch: Path) -> None:
         Path("/proc/self", name).write_text(text)
     checked(libc.mount, None, b"/", None, _RECURSIVE | _PRIVATE, None)
     attributes = struct.pack("QQQQ", _READ_ONLY, 0, 0, 0)
-    checked(libc.syscall, _MOUNT_SETATTR, _AT_CWD, b"/", _AT_RECURSIVE, attributes, len(attributes))
+    try:
+        checked(libc.syscall, _MOUNT_SETATTR, _AT_CWD, b"/", _AT_RECURSIVE, attributes, len(attributes))
+    except OSError:  # Linux before 5.12 lacks that call
+        _remount_each_read_only()
     size = f"size={SCRATCH_MB}m,nr_inodes={SCRATCH_FILES},mode=700".encode()
     checked(libc.mount, b"tmpfs", bytes(scratch), b"tmpfs", 0, size)
     (scratch / "shm").mkdir()
@@ -105,52 +91,64 @@ def enter_namespaces(scratch: Path) -> None:
         checked(libc.mount, bytes(scratch / "shm"), b"/dev/shm", None, _BIND, None)
 
 
-def confine(
-    layers: Layers, namespaces: bool, scratch: Path, readable: Iterable[Path], memory_mb: int, seconds: float
-) -> None:
-    """Confine this process, and all that it starts, for good."""
-    grants = [(path, kernel.READING | _EXECUTE) for path in readable]
+def _remount_each_read_only() -> None:
+    for line in Path("/proc/self/mountinfo").read_bytes().splitlines():
+        place = re.sub(rb"\\([0-7]{3})", lambda escape: bytes([int(escape[1], 8)]), line.split(b" ")[4])
+        try:
+            _remount_read_only(place)
+        except OSError as error:
+            # A mount that we cannot reach, or that lies under another, is out of an evaluation's reach too.
+            if error.errno not in (errno.EACCES, errno.ENOENT, errno.EINVAL) or place == b"/":
+                raise
+
+
+def _remount_read_only(place: bytes) -> None:
+    kept = os.statvfs(place).f_flag & _INERT  # a namespace may not drop these flags
+    checked(libc.mount, None, place, None, _REMOUNT | _BIND | _READ_ONLY | kept, None)
+
+
+def confine(task: ForeignTask, layers: Layers, namespaces: bool, scratch: Path, reach: Reach) -> None:
+    """Confine this process, and all that it starts, for good. Only the seccomp filter is left to add."""
     writing = kernel.file_rights(layers.landlock) & ~_MAKE_DEVICES
-    grants += [(scratch, writing), (Path("/dev/null"), writing), *[(scratch / "shm", writing)] * namespaces]
+    grants = [(path, kernel.READING | _EXECUTE) for path in reach.readable]
+    grants += [(path, kernel.LISTING) for path in reach.listable]
+    grants += [(path, writing) for path in (scratch, scratch / "shm", Path("/dev/null"))]
     limits = {
         resource.RLIMIT_CORE: 0,
         resource.RLIMIT_FSIZE: SCRATCH_MB * 2**20,
-        resource.RLIMIT_CPU: math.ceil(seconds) * 4 * (os.cpu_count() or 1),  # should the server be lost
+        resource.RLIMIT_CPU: math.ceil(task.seconds) * 4 * (os.cpu_count() or 1),  # should the server be lost
     }
     if _LINUX:
         held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-        limits[resource.RLIMIT_DATA] = held + memory_mb * 2**20
+        limits[resource.RLIMIT_DATA] = held + task.memory_mb * 2**20
         checked(libc.prctl, _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-    if namespaces:
-        with contextlib.suppress(OSError):  # a container may refuse it
-            checked(libc.mount, b"proc", b"/proc", b"proc", _READ_ONLY | _INERT, None)
-            grants.append((Path("/proc"), kernel.READING))  # now it shows only this tree
+    if namespaces and _mount_own_proc(writable=task.access.gpu):
+        grants.append((Path("/proc"), kernel.READING))  # now it shows only this tree
+    if task.access.gpu:
+        grants += _for_gpus(writing)
     if _LINUX:
         checked(libc.capset, struct.pack("Ii", 0x20080522, 0), bytes(24))
-    ruleset = kernel.ruleset(layers.landlock, grants) if layers.landlock else None
-    code = _filter(namespaces, layers.landlock) if layers.seccomp else None
-    kernel.Restriction(limits, ruleset, code).apply()
+    rules = kernel.ruleset(layers.landlock, grants, network=task.access.network) if layers.landlock else None
+    kernel.Restriction(limits, rules, None).apply()
 
 
-def _filter(namespaces: bool, landlock: int) -> bytes:
-    """Signals and Unix sockets are allowed only where another layer keeps them among these processes."""
-    may_signal, may_serve = namespaces or landlock >= 6, bool(kernel.file_rights(landlock) & _REACH_SOCKET)
-    allowed = seccomp.HARMLESS | _ALLOWED | (_SIGNALLING if may_signal else {})
-    rules = {number: [ALLOW] for number in (allowed | (_SERVING if may_serve else {})).values()}
-    rules |= {number: [ALLOW if namespaces else fail(0)] for number in _PRETENDED.values()}
-    rules |= {number: [fail(errno.ENOSYS)] for number in _UNKNOWN.values()}
-    for number, flags in ((_OPEN, 1), (seccomp.OPENAT, 2)):  # early Landlock lets a reader truncate
-        mode = (MASK, 0, 0, os.O_ACCMODE | os.O_TRUNC)
-        rules[number] = [argument(flags), mode, (EQUAL, 1, 0, os.O_TRUNC), ALLOW]
-    for number in (_SET_AFFINITY, _PRLIMIT):  # of itself only
-        rules[number] = [argument(0), (EQUAL, 0, 1, 0), ALLOW]
-    rules[_CLONE] = [argument(0), (ANY_BIT, 1, 0, _ANY_NAMESPACE), ALLOW]
-    if may_serve:  # as multiprocessing.Manager does
-        rules[_SOCKET] = [argument(0), (EQUAL, 0, 1, socket.AF_UNIX), ALLOW]
-    # A pair of stream sockets is a pipe. A datagram socket could still be aimed at an address.
-    rules[_SOCKETPAIR] = [argument(1), (MASK, 0, 0, 0xF), (EQUAL, 0, 1, 1), ALLOW]
-    rules[_IOCTL] = [argument(1), (MASK, 0, 0, 0xFFFFFF00), (EQUAL, 0, 1, 0x5400), ALLOW, fail(errno.ENOTTY)]
-    rules[seccomp.FCNTL] = [argument(1)]
-    for command in _FCNTL_COMMANDS:
-        rules[seccomp.FCNTL] += [(EQUAL, 0, 1, command), ALLOW]
-    return seccomp.assemble(rules)
+def _mount_own_proc(writable: bool) -> bool:
+    """False if a container refuses it. Only the processes' own folders are ever `writable`."""
+    try:
+        checked(libc.mount, b"proc", b"/proc", b"proc", _INERT if writable else _INERT | _READ_ONLY, None)
+    except OSError:
+        return False
+    for path in Path("/proc").iterdir() if writable else ():
+        if not (path.name.isdigit() or path.is_symlink()):
+            checked(libc.mount, bytes(path), bytes(path), None, _BIND, None)
+            _remount_read_only(bytes(path))
+    return True
+
+
+def _for_gpus(writing: int) -> Iterable[tuple[Path, int]]:
+    for pattern in GPU_DEVICES:
+        yield from ((path, writing) for path in Path("/dev").glob(pattern))
+    yield from ((Path(path), kernel.READING) for path in ("/sys", "/proc", "/etc/OpenCL", "/etc/vulkan"))
+    # CUDA names its threads through /proc, and fails if it cannot. That must not expose kernel settings.
+    if not os.access("/proc/sys/kernel/core_pattern", os.W_OK):
+        yield Path("/proc"), writing & (_WRITE_FILE | _TRUNCATE)

@@ -8,19 +8,27 @@ import json
 import numbers
 import os
 import runpy
+import subprocess
 import sys
 import tempfile
+import threading
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from funsearch.core import Status
 from funsearch.sandbox.foreign.scratch import Scratch
+from funsearch.sandbox.foreign.texts import compiler_message
 from funsearch.sandbox.foreign.verdicts import MAX_REPORT_BYTES, stage_score
 from funsearch.sandbox.limits import KEPT_TEXT, cause_of
 
 _DEEPEST = 5
+_SEARCHED_CHARS = 1_000_000
+_NO_SHARING = (
+    " This part of multiprocessing needs /dev/shm or a Unix socket, which this machine cannot confine"
+    " (`funsearch doctor` says why). Pools, locks and queues work with the start method fork."
+)
 
 
 def report(fd: int, **message: Any) -> None:
@@ -30,15 +38,18 @@ def report(fd: int, **message: Any) -> None:
         rest = rest[os.write(fd, rest) :]
 
 
-def run(scratch: Scratch, supplied: Path, fd: int) -> None:
+def run(scratch: Scratch, import_path: Sequence[Path], fd: int) -> None:
     evaluator, process = scratch.likeness(scratch.task.evaluator), os.getpid()
-    folders = [str(supplied), *(str(scratch.likeness(each)) for each in scratch.task.folders)]
+    folders = list(map(str, import_path))
     os.environ.update(
-        HOME=str(scratch.root), TMPDIR=str(scratch.root / "tmp"), PYTHONPATH=os.pathsep.join(folders)
+        HOME=str(scratch.home),
+        TMPDIR=str(scratch.root / "tmp"),
+        PYTHONPATH=os.pathsep.join(folders),
+        MPLCONFIGDIR=str(scratch.home / ".matplotlib"),
     )
-    os.environ["MPLCONFIGDIR"] = str(scratch.root / "matplotlib")
     tempfile.tempdir, sys.argv = None, [str(evaluator)]
-    sys.path[:0] = folders
+    sys.path[:0] = [each for each in folders if each not in sys.path]
+    _report_compilers(fd)
     os.chdir(evaluator.parent)
     try:
         if scratch.task.tool == "ShinkaEvolve":
@@ -52,6 +63,27 @@ def run(scratch: Scratch, supplied: Path, fd: int) -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):  # it may have been closed or replaced
             stream.flush()
+
+
+def _report_compilers(fd: int) -> None:
+    """Evaluators often capture a compiler's message and then drop it, though a model could act on it."""
+    communicate, reported = subprocess.Popen.communicate, threading.Event()
+
+    def reporting(process: "subprocess.Popen[Any]", *arguments: Any, **keywords: Any) -> Any:
+        streams = communicate(process, *arguments, **keywords)
+        if process.returncode and not reported.is_set():
+            texts = (_text(each[:_SEARCHED_CHARS]) for each in reversed(streams) if each)
+            if message := compiler_message(texts):
+                reported.set()
+                with contextlib.suppress(OSError):
+                    report(fd, compiler=message)
+        return streams
+
+    subprocess.Popen.communicate = reporting  # type: ignore[method-assign, assignment]
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def _run_script(scratch: Scratch, evaluator: Path) -> None:
@@ -140,9 +172,18 @@ def _status(error: BaseException) -> Status:
 def _describe(error: BaseException, scratch: Scratch, evaluator: Path) -> str:
     if isinstance(error, _NoMetrics):
         return str(error)
-    lines = {frame.filename: frame.lineno for frame in traceback.extract_tb(error.__traceback__)}
+    frames, task = traceback.extract_tb(error.__traceback__), scratch.task
     cause = cause_of(error)
-    if line := lines.get(str(scratch.program)):
-        return f"line {line}: {cause}"
+    if _status(error) is Status.DENIED and f"{os.sep}multiprocessing{os.sep}" in "".join(
+        frame.filename for frame in frames[-2:]
+    ):
+        cause += "." + _NO_SHARING
+    if isinstance(error, subprocess.CalledProcessError) and (said := _text(error.stderr or "").strip()):
+        cause += "\n" + (compiler_message([said]) or said[-1000:])
+    files = {str(scratch.of_candidate(path)): path.relative_to(task.root) for path in task.files}
+    if inside := [frame for frame in frames if os.path.realpath(frame.filename) in files]:
+        name = f"{files[os.path.realpath(inside[-1].filename)]}: " if len(files) > 1 else ""
+        return f"{name}line {inside[-1].lineno}: {cause}"
+    lines = {frame.filename: frame.lineno for frame in frames}
     line = lines.get(str(evaluator))
     return f"in the evaluator, {evaluator.name}{f':{line}' if line else ''}: {cause}"

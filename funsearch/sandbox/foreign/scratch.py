@@ -2,99 +2,106 @@
 
 import contextlib
 import os
-import re
 import shutil
-import site
-import sys
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from funsearch.sandbox.limits import is_withheld
-from funsearch.spec.model import ForeignTask
+from funsearch.code.files import split_files
+from funsearch.sandbox.foreign.mirror import CACHE_TAG, Mirror
+from funsearch.spec.kinds import ForeignTask
 
-_COPIED_FILES, _COPIED_BYTES = 200, 256_000  # smaller files are copies, which an evaluator may overwrite
-_KEY = re.compile(rb"(?im)^([ \t-]*\w*api_key[ \t]*:).*$")
-_SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /etc/ld.so.cache /etc/alternatives /etc/fonts /etc/localtime
-    /etc/mime.types /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu"""
 _SUPPLIED = {
     "openevolve": ("evaluation_result",),
     "shinka": ("core/__init__", "core/wrap_eval"),
 }
 
 
+def files_of(task: ForeignTask, source: str) -> dict[Path, str]:
+    """A candidate's texts, by the paths of the user's files that they stand in for."""
+    if len(task.files) == 1:
+        return {task.program: source}
+    return {task.root / path: text for path, text in split_files(source).items()}
+
+
 @dataclass(frozen=True)
 class Scratch:
+    """Its `root` is the same for all of a server's evaluations, since compilers' caches remember paths."""
+
     root: Path
     task: ForeignTask
 
     @property
     def program(self) -> Path:
-        return self.root / "candidate" / f"main{self.task.program.suffix}"
+        return self.of_candidate(self.task.program)
 
     @property
     def results(self) -> Path:
-        return self.root / "candidate" / "results"
+        return self.root / "results"
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home"
 
     def likeness(self, path: Path) -> Path:
         """Whole paths are kept, so that `../data` leads where it does outside."""
         return self.root / "files" / path.relative_to(path.anchor)
 
-    def fill(self, source: str) -> list[Path]:
-        """Lay the folder out. Returns what its links lead to, which must be readable."""
-        for folder in (self.results, self.root / "tmp", *map(self.likeness, self.task.folders)):
-            folder.mkdir(parents=True, exist_ok=True)
-        self.program.write_text(source, encoding="utf-8", errors="replace")
-        self.likeness(self.task.evaluator).write_text(self.task.code, encoding="utf-8")
-        readable, copies = [self.task.evaluator], 0
-        for path in _entries(self.task):
-            place = self.likeness(path)
-            with contextlib.suppress(OSError):  # unreadable, or there already
-                place.parent.mkdir(parents=True, exist_ok=True)
-                is_config = path.suffix in (".yaml", ".yml") and path.is_file()
-                is_small = path.is_file() and copies < _COPIED_FILES and path.stat().st_size < _COPIED_BYTES
-                if is_config and _KEY.search(text := path.read_bytes()):
-                    place.write_bytes(_KEY.sub(rb"\1 null", text))
-                    continue
-                readable.append(path)
-                if is_small and not place.exists():
-                    copies += 1
-                    shutil.copy(path, place)
-                else:
-                    place.symlink_to(path)
-        return readable
+    def of_candidate(self, path: Path) -> Path:
+        """In the likeness; or in a second one, if the evaluator needs the initial program in its own."""
+        tree = "candidate" if self.task.reads_initial else "files"
+        return self.root / tree / path.relative_to(path.anchor)
+
+    def fill(self, mirror: Mirror, caches: Path, files: Mapping[Path, str], seed: str) -> None:
+        for folder in (self.results, self.home, self.root / "tmp"):
+            folder.mkdir()
+        mirror.lay_out(self.likeness)
+        shutil.copytree(caches, self.root, symlinks=True, dirs_exist_ok=True)
+        _write(self.likeness(self.task.evaluator), self.task.code, self.task.evaluator)
+        if self.task.reads_initial:
+            mirror.lay_out(self.of_candidate)
+            _write(self.likeness(self.task.program), seed, self.task.program)
+        for path, text in files.items():
+            _write(self.of_candidate(path), text, path)
+
+    def keep_caches(self, target: Path) -> None:
+        """Copy what the evaluation left in its home, and in folders of the task that are marked as caches."""
+        places = map(self.likeness, self.task.places)
+        for folder in (self.home, *(tag.parent for each in places for tag in each.glob(f"*/{CACHE_TAG}"))):
+            if folder.resolve() == folder and any(folder.iterdir()):
+                with contextlib.suppress(shutil.Error):  # it is raised at the end, for sockets and pipes
+                    copy = target / folder.relative_to(self.root)
+                    shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
+
+    def without_place(self, text: str) -> str:
+        """The text with paths as the user and the model know them, so that equal errors are equal."""
+        task = self.task
+        for folder in (self.of_candidate(task.root), self.likeness(task.evaluator.parent)):
+            text = text.replace(f"{folder}/", "")
+        for tree in ("files", "candidate"):
+            text = text.replace(f"{self.root / tree}/", "/")
+        return text.replace(f"{self.root}/", "")
 
 
-def _entries(task: ForeignTask) -> Iterator[Path]:
-    """What an evaluation may read. Hidden files (`.env`) and databases stay out, unless they are named."""
-
-    def holds_task(path: Path) -> bool:
-        return any(folder.is_relative_to(path) for folder in task.folders)
-
-    folders = [*task.folders, *filter(holds_task, task.readable)]
-    for folder in folders:  # grows as it goes
-        for path in sorted(folder.iterdir()):
-            if holds_task(path):
-                folders += [path] * (path not in folders)
-            elif not is_withheld(path.name):
-                yield path
-    yield from (path for path in task.readable if not holds_task(path))
+def _write(place: Path, text: str, original: Path) -> None:
+    place.unlink(missing_ok=True)  # never through a link
+    place.write_text(text, encoding="utf-8", errors="replace", newline="")
+    if os.access(original, os.X_OK):
+        place.chmod(0o755)
 
 
-def installed() -> list[Path]:
-    """Python, its packages, and the system's programs and libraries."""
-    python = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
-    return [Path(each) for each in (*python, *_SYSTEM.split())]
-
-
-def supply_packages(folder: Path) -> None:
+def supply_packages(folder: Path, mends_pools: bool) -> None:
     """Packages with the few names that evaluators import from their tools, for subprocesses too."""
+    supplied = Path(__file__).with_name("supplied")
     for package, modules in _SUPPLIED.items():
         for module in modules:
             path = folder / package / f"{module}.py"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"from {package} import *\n")
-        shutil.copy(Path(__file__).with_name("supplied") / f"{package}.py", folder / package / "__init__.py")
+        shutil.copy(supplied / f"{package}.py", folder / package / "__init__.py")
+    if mends_pools:
+        text = (supplied / "pools.py").read_text(encoding="utf-8")
+        (folder / "sitecustomize.py").write_text(f"{text}\n\nmend_pools()\n", encoding="utf-8")
 
 
 def size_on_disk(folder: Path) -> tuple[int, int]:

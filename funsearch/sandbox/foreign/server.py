@@ -1,4 +1,4 @@
-"""A process without secrets that starts each evaluation and clears up after it.
+"""A process that starts each evaluation and clears up after it. Its only secrets are those of the task.
 
 It has a session of its own, so that it outlives a killed worker for as long as clearing up takes.
 """
@@ -9,41 +9,58 @@ import importlib
 import os
 import pickle
 import resource
-import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple
 
 import psutil
 
-from funsearch.core import CandidateFailure, Status
+from funsearch.core import CandidateFailure
 from funsearch.sandbox import codec
-from funsearch.sandbox.foreign import confinement, runner
-from funsearch.sandbox.foreign.scratch import Scratch, installed, supply_packages
-from funsearch.sandbox.foreign.watch import ENDED, Watch
-from funsearch.sandbox.kernel import Layers, die_with_parent
-from funsearch.sandbox.randomness import remove_entropy, seed_everything
-from funsearch.spec.model import ForeignTask
-
-_CONFINED = b'\n{"confined": true}\n'
-_UNCONFINED = (
-    "this machine cannot confine another tool's task, which needs Linux on x86-64 with seccomp, and"
-    " Landlock or user namespaces. To run candidates with access to your files and the network, add"
-    " --option unconfined=yes"
-)
+from funsearch.sandbox.foreign import calls, confinement
+from funsearch.sandbox.foreign.confinement import Reach
+from funsearch.sandbox.foreign.keeper import Keeper
+from funsearch.sandbox.foreign.mirror import Mirror
+from funsearch.sandbox.foreign.scratch import Scratch, files_of, size_on_disk, supply_packages
+from funsearch.sandbox.foreign.software import Software
+from funsearch.sandbox.foreign.supplied.pools import mend_pools
+from funsearch.sandbox.foreign.watch import CONFINED, Watch
+from funsearch.sandbox.kernel import Layers
+from funsearch.sandbox.randomness import remove_entropy
+from funsearch.spec.kinds import ForeignTask
 
 
 @dataclass(frozen=True)
 class Setup:
     task: ForeignTask
+    seed: str
     layers: Layers
+    software: Software
     preloaded: tuple[str, ...]
     temporary: str  # the folder for temporary files
+    user_home: Path
     namespaces: bool  # whether to use them, if the kernel offers them
+
+
+class Outcome(NamedTuple):
+    breach: list[str] | None  # the status and the message, if a limit was passed
+    reports: str
+    output: str
+    cpu_seconds: float
+    findings: str  # see `refusals.Listener`
+    left_caches: bool
+
+
+def why_unconfined(layers: Layers, no_namespaces: str) -> str:
+    """Why this machine cannot confine a task; empty if it can."""
+    if not layers.seccomp:
+        return "it has no seccomp, which needs Linux on x86-64 or 64-bit Arm"
+    if no_namespaces and not layers.landlock:
+        return f"it has neither Landlock (Linux 5.13) nor user namespaces ({no_namespaces})"
+    return ""
 
 
 def main(fd: int) -> None:
@@ -55,7 +72,8 @@ def main(fd: int) -> None:
             server = _Server(setup, Path(home).resolve(), fd)
             codec.send(fd, codec.encode(None))
             while True:
-                codec.send(fd, codec.encode(server.evaluate(*codec.decode(codec.receive(fd)))))
+                answer = server.evaluate(*codec.decode(codec.receive(fd)))
+                codec.send(fd, codec.encode(answer if isinstance(answer, str) else list(answer)))
     except (EOFError, ConnectionError):
         pass  # the worker is gone
     except OSError as error:
@@ -64,97 +82,90 @@ def main(fd: int) -> None:
 
 class _Server:
     def __init__(self, setup: Setup, home: Path, control: int) -> None:
-        self._task, self._layers, self._home, self._control = setup.task, setup.layers, home, control
-        self._namespaces = setup.namespaces and confinement.has_namespaces(home)
+        self._task, self._home, self._control = setup.task, home, control
+        no_namespaces = confinement.why_no_namespaces(home) if setup.namespaces else "they are turned off"
+        self._unconfined = why_unconfined(setup.layers, no_namespaces)
         confinement.adopt_orphans()
-        supply_packages(home / "packages")
-        os.environ["MPLCONFIGDIR"] = str(home / "matplotlib")
+        lacks_sockets = sys.version_info >= (3, 14) and not calls.may_serve(setup.layers.landlock)
+        if mends_pools := setup.layers.seccomp and bool(no_namespaces or lacks_sockets):
+            mend_pools()
+        supply_packages(home / "packages", mends_pools)
+        scratch, mirror = Scratch(home / "scratch", setup.task), Mirror(setup.task)
+        self._keeper = Keeper(
+            scratch=scratch,
+            mirror=mirror,
+            reach=mirror.reach | setup.software.reach | Reach((home / "packages",)),
+            layers=setup.layers,
+            namespaces=not no_namespaces,
+            import_path=(home / "packages", *_import_path(scratch, setup.software)),
+            seed=setup.seed,
+            caches=home / "caches",
+            findings=home / "findings",
+            user_home=setup.user_home,
+        )
+        self._keeper.caches.mkdir()
+        os.environ["MPLCONFIGDIR"] = str(
+            self._keeper.caches / "home" / ".matplotlib"
+        )  # for its list of fonts
         for name in setup.preloaded:
             with contextlib.suppress(Exception):  # the evaluator's own import will then say why
                 importlib.import_module(name)
         remove_entropy()
         gc.freeze()  # or a child's first collection would copy every page
 
-    def evaluate(self, source: str, cpu_seconds: float | None) -> str | list[object]:
-        """Why nothing can run; or the limit that was passed, the reports, the output and the CPU time."""
-        layers = self._layers
-        if not (self._task.unconfined or (layers.seccomp and (layers.landlock or self._namespaces))):
-            return _UNCONFINED
-        breach, before = None, _children_seconds()
-        with tempfile.TemporaryDirectory(dir=self._home, ignore_cleanup_errors=True) as folder:
-            scratch = Scratch(Path(folder), self._task)
-            watch = Watch(scratch, cpu_seconds, on_disk=not self._namespaces)
-            (reports, report_end), (output, output_end) = os.pipe(), os.pipe()
-            server, keeper = os.getpid(), os.fork()
-            if keeper == 0:
-                _exit_after(lambda: self._keep(server, scratch, source, report_end, output_end), report_end)
-            try:
-                os.close(report_end)
-                os.close(output_end)
-                watch.follow(self._control, reports, output)
-            except CandidateFailure as failure:
-                breach = [str(failure.status), str(failure)]
-            finally:
-                _end(keeper, may_have_left=not (self._namespaces or layers.seccomp))
-                os.close(reports)
-                os.close(output)
-        if not breach and not watch.reports.startswith(_CONFINED):
-            return f"the sandbox could not be set up, so nothing was run: {watch.reports.decode().strip()}"
-        seconds = max(_children_seconds() - before, watch.cpu_seconds)
-        texts = (_without_place(bytes(each), scratch) for each in (watch.reports, watch.output))
-        return [breach, *texts, seconds]
-
-    def _keep(self, server: int, scratch: Scratch, source: str, reports: int, output: int) -> None:
-        os.setsid()
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        os.closerange(3, reports)
-        os.closerange(reports + 1, os.sysconf("SC_OPEN_MAX"))
-        if self._namespaces:
-            confinement.enter_namespaces(scratch.root)
-        die_with_parent(server)
-        readable = [*scratch.fill(source), *installed(), self._home / "packages"]
-        if (fonts := self._home / "matplotlib").is_dir():  # their list takes seconds to make
-            shutil.copytree(fonts, scratch.root / fonts.name)
-        if os.fork() == 0:
-            _exit_after(lambda: self._lead(scratch, readable, reports), reports)
-        os.wait()
-
-    def _lead(self, scratch: Scratch, readable: list[Path], reports: int) -> None:
-        """The first process of the tree. Within namespaces, the kernel ends all the others with it."""
-        task = self._task
-        confinement.confine(
-            self._layers, self._namespaces, scratch.root, readable, task.memory_mb, task.seconds
-        )
-        os.write(reports, _CONFINED)
-        if (evaluator := os.fork()) == 0:
-            seed_everything(0)
-            sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-            _exit_after(lambda: runner.run(scratch, self._home / "packages", reports), reports)
-        while (ended := os.wait())[0] != evaluator:
-            pass  # an orphan
-        if (code := os.waitstatus_to_exitcode(ended[1])) == -signal.SIGKILL:
-            runner.report(
-                reports,
-                status=Status.MEMORY,
-                error="the evaluator was killed, most likely for lack of memory",
+    def evaluate(self, source: str, cpu_seconds: float | None, keep: bool, listen: bool) -> Outcome | str:
+        """How it went, or why nothing can run. See `Keeper.start`."""
+        keeper = self._keeper
+        if self._unconfined and not self._task.unconfined:
+            return (
+                f"this machine cannot confine another tool's task: {self._unconfined}. To run candidates with"
+                " access to your files and the network, add --option unconfined=yes"
             )
-        elif code:
-            how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-            runner.report(reports, status=Status.ERROR, error=f"the evaluator's process ended early ({how})")
-        if task.tool == "ShinkaEvolve":
-            runner.collect(scratch, reports)
-        os.write(reports, ENDED)
+        before, cached = _children_seconds(), size_on_disk(keeper.caches) if keep else None
+        keeper.findings.write_bytes(b"")
+        keeper.scratch.root.mkdir()
+        watch = Watch(keeper.scratch, cpu_seconds, on_disk=not keeper.namespaces)
+        try:
+            breach = self._follow(watch, source, keep, listen)
+        finally:
+            with tempfile.TemporaryDirectory(dir=self._home, ignore_cleanup_errors=True) as waste:
+                keeper.scratch.root.rename(Path(waste, "scratch"))
+        reports, output = (
+            keeper.scratch.without_place(each.decode(errors="replace"))
+            for each in (watch.reports, watch.output)
+        )
+        if not breach and not watch.reports.startswith(CONFINED):
+            return f"the sandbox could not be set up, so nothing was run: {reports.strip()}"
+        seconds = max(_children_seconds() - before, watch.cpu_seconds)
+        left_caches = keep and size_on_disk(keeper.caches) != cached
+        return Outcome(breach, reports, output, seconds, keeper.findings.read_text(), left_caches)
+
+    def _follow(self, watch: Watch, source: str, keep: bool, listen: bool) -> list[str] | None:
+        keeper = self._keeper
+        (reports, report_end), (output, output_end) = os.pipe(), os.pipe()
+        process = keeper.start(files_of(self._task, source), report_end, output_end, keep=keep, listen=listen)
+        try:
+            os.close(report_end)
+            os.close(output_end)
+            watch.follow(self._control, reports, output)
+        except CandidateFailure as failure:
+            return [str(failure.status), str(failure)]
+        finally:
+            _end(process, may_have_left=not (keeper.namespaces or keeper.layers.seccomp))
+            os.close(reports)
+            os.close(output)
+        return None
 
 
-def _exit_after(work: Callable[[], None], reports: int) -> NoReturn:
-    """A fork must never return into the server's own code."""
-    try:
-        work()
-    except Exception as error:
-        runner.report(reports, status=Status.ERROR, error=f"{type(error).__name__}: {error}")
-    finally:
-        os._exit(0)
+def _import_path(scratch: Scratch, software: Software) -> list[Path]:
+    """The task's folders come first. What led to the user's program now leads to the candidate."""
+    task = scratch.task
+    holding = [
+        folder
+        for folder in (*software.import_path, *software.editable)
+        if any(path.is_relative_to(folder) for path in task.files)
+    ]
+    return list(dict.fromkeys([*map(scratch.likeness, [*task.folders, *holding]), *software.import_path]))
 
 
 def _end(keeper: int, may_have_left: bool) -> None:
@@ -172,10 +183,3 @@ def _end(keeper: int, may_have_left: bool) -> None:
 
 def _children_seconds() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-def _without_place(text: bytes, scratch: Scratch) -> bytes:
-    """The scratch folder's name differs each time, and would make equal errors differ."""
-    for folder in (scratch.likeness(scratch.task.evaluator.parent), scratch.program.parent, scratch.root):
-        text = text.replace(bytes(folder) + b"/", b"")
-    return text

@@ -10,7 +10,8 @@ from typing import Any
 
 from funsearch.core import CandidateFailure, Evaluation, Status
 from funsearch.sandbox.limits import FAILURES, KEPT_TEXT
-from funsearch.spec.model import PRIVATE, ForeignTask
+from funsearch.spec.kinds import ForeignTask
+from funsearch.spec.model import PRIVATE
 
 MAX_REPORT_BYTES = 4_000_000
 MAX_METRICS = 1_000
@@ -24,9 +25,9 @@ _CAUSES = {
 Message = Mapping[str, Any]
 
 
-def read_messages(data: bytes) -> list[Message]:
+def read_messages(data: str) -> list[Message]:
     messages: list[Message] = []
-    for line in filter(None, data.split(b"\n")):
+    for line in filter(None, data.split("\n")):
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(message := json.loads(line, parse_int=float), dict):
                 messages.append(message)

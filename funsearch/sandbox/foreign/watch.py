@@ -12,14 +12,16 @@ from funsearch.core import CandidateFailure, Status
 from funsearch.sandbox.foreign.confinement import SCRATCH_FILES, SCRATCH_MB
 from funsearch.sandbox.foreign.scratch import Scratch, size_on_disk
 from funsearch.sandbox.foreign.verdicts import MAX_REPORT_BYTES
-from funsearch.sandbox.limits import KEPT_TEXT, MAX_PRINTED
+from funsearch.sandbox.limits import MAX_PRINTED
 
+CONFINED = b'\n{"confined": true}\n'
 ENDED = b'\n{"ended": true}\n'
 _STAGE_DONE = b'\n{"metrics": '
 _POLL_SECONDS = 0.1
 _MOST_PROCESSES = 64 + 2 * (os.cpu_count() or 1)  # a process pool starts one for each core
 _MOST_THREADS = 16 * _MOST_PROCESSES
 _STAGES = 3
+_KEPT_OUTPUT = 64_000  # bytes: a compiler's first error may follow pages of warnings
 
 
 class Watch:
@@ -83,7 +85,7 @@ class Watch:
         if is_report:
             self.reports += data
         else:
-            self.output += data[: max(2 * KEPT_TEXT - self._printed, 0)]
+            self.output += data[: max(_KEPT_OUTPUT - self._printed, 0)]
             self._printed += len(data)
         if self._printed > MAX_PRINTED:
             raise CandidateFailure(

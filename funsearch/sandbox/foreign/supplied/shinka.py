@@ -25,7 +25,10 @@ def load_program(program_path: str) -> ModuleType:
     return program
 
 
-def save_json_results(results_dir: str, metrics: Metrics, correct: bool, error: str | None = None) -> None:
+def save_json_results(
+    results_dir: str, metrics: Metrics, correct: bool, error: str | None = None, verbose: bool = True
+) -> None:
+    """Nothing is printed, however `verbose`."""
     Path(results_dir).mkdir(parents=True, exist_ok=True)
     for name, content in (("metrics", metrics), ("correct", {"correct": correct, "error": error})):
         text = json.dumps(

@@ -1,0 +1,119 @@
+"""A likeness of the task's folders, planned once and laid out afresh for each evaluation."""
+
+# Unlike those of `Path`, the tests of `os.path` do not raise where a folder is closed to us.
+# ruff: noqa: PTH110, PTH112, PTH113, PTH114
+
+import contextlib
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from funsearch.sandbox.foreign.confinement import Reach
+from funsearch.sandbox.limits import is_withheld
+from funsearch.spec.kinds import ForeignTask
+
+CACHE_TAG = "CACHEDIR.TAG"  # by which Cargo, among others, marks a folder that it can build again
+
+_COPIED_BYTES = 256_000  # smaller files are copies, which an evaluator may overwrite
+_MOST_COPIES, _MOST_BYTES = 500, 16_000_000  # beyond these, links stand in
+_KEY = re.compile(rb"(?im)^([ \t-]*\w*api_key[ \t]*:).*$")
+
+
+class Mirror:
+    """All but the program's own files. Hidden files (`.env`) and databases stay out, unless they are named.
+
+    Attributes:
+        reach: the originals, to which links and absolute paths lead. In a project, those of the program's
+            files are missing, so that an evaluator cannot score them in place of the candidate's.
+    """
+
+    def __init__(self, task: ForeignTask) -> None:
+        self._folders: list[Path] = []
+        self._copies: list[Path] = []
+        self._links: list[Path] = []
+        self._blanked: dict[Path, bytes] = {}
+        self._bytes = 0
+        self._rebuilds = len(task.files) > 1 or task.program.suffix == ".rs"
+        self._program = set(task.files)
+        self._way = {folder for path in (*task.files, task.evaluator) for folder in path.parents}
+        self._readable = [task.evaluator] + ([task.program] if len(task.files) == 1 else [])
+        opened = list(dict.fromkeys([*task.places, *(each for each in task.readable if each in self._way)]))
+        subfolders: list[Path] = []
+        for folder in opened:  # grows as it goes
+            self._folders.append(folder)
+            for path in sorted(folder.iterdir()):
+                if path in self._way:
+                    opened += [] if path in opened else [path]
+                elif not (is_withheld(path.name) or path in self._program or path == task.evaluator):
+                    (subfolders.append if os.path.isdir(path) else self._add_file)(path)
+        for path in (each for each in task.readable if each not in self._way):
+            (subfolders.append if path.is_dir() else self._add_file)(path)
+        for path in dict.fromkeys(subfolders):
+            self._add_subfolder(path)
+        self.reach = Reach(tuple(self._readable), tuple(each for each in opened if each not in task.folders))
+
+    def _add_file(self, path: Path) -> None:
+        with contextlib.suppress(OSError):
+            is_config = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
+            if is_config and _KEY.search(text := path.read_bytes()):
+                self._blanked[path] = _KEY.sub(rb"\1 null", text)
+            elif path.is_symlink() and path.resolve() in self._program:
+                self._links.append(path)
+            else:
+                self._readable.append(path)
+                self._copy_or_link(path)
+
+    def _copy_or_link(self, path: Path) -> None:
+        size = path.stat().st_size if os.path.isfile(path) else _COPIED_BYTES
+        if size < _COPIED_BYTES and len(self._copies) < _MOST_COPIES and self._bytes < _MOST_BYTES:
+            self._copies.append(path)
+            self._bytes += size
+        else:
+            self._links.append(path)
+
+    def _add_subfolder(self, top: Path) -> None:
+        """A small one is copied, so that a build can write there and `..` leads to the candidate."""
+        is_build = any(os.path.exists(top / sign) for sign in (CACHE_TAG, "CMakeCache.txt"))
+        if top.name == "__pycache__" or (is_build and self._rebuilds):  # they were made of the originals
+            return
+        self._readable.append(top)
+        folders, files = [], []
+        for folder, inner, names in os.walk(top):
+            inner[:] = [name for name in inner if name != "__pycache__"]
+            folders.append(Path(folder))
+            files += [Path(folder, name) for name in names]
+            files += [Path(folder, name) for name in inner if os.path.islink(Path(folder, name))]
+            if len(self._folders) + len(self._copies) + len(folders) + len(files) > _MOST_COPIES:
+                self._links.append(top)
+                return
+        self._folders += folders
+        for path in files:
+            self._copy_or_link(path)
+
+    def lay_out(self, likeness: Callable[[Path], Path]) -> None:
+        """Copies keep their age, so that `make` takes the candidate's files, written later, for new."""
+        past = time.time() - 2
+        for folder in self._folders:
+            likeness(folder).mkdir(parents=True, exist_ok=True)
+        for path, text in self._blanked.items():
+            _place(likeness, path).write_bytes(text)
+        for path in self._copies:
+            with contextlib.suppress(OSError):  # unreadable, or gone
+                facts, copy = path.stat(), _place(likeness, path)
+                shutil.copyfile(path, copy)
+                copy.chmod(facts.st_mode & 0o777 | 0o200)
+                os.utime(copy, (past, min(facts.st_mtime, past)))
+        for path in self._links:
+            with contextlib.suppress(OSError):  # there already
+                is_program = path.resolve() in self._program
+                _place(likeness, path).symlink_to(likeness(path.resolve()) if is_program else path)
+
+
+def _place(likeness: Callable[[Path], Path], path: Path) -> Path:
+    place = likeness(path)
+    if not place.parent.exists():  # that of a file which the user named
+        place.parent.mkdir(parents=True)
+    return place
