@@ -15,7 +15,7 @@ from typing import Any
 from funsearch.islands_db import trainings
 from funsearch.islands_db.database import Database, Row, run_lock
 from funsearch.islands_db.locks import InUse
-from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX, find_spec
+from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX, add_files, find_spec
 
 ADDED, UPDATED, UNCHANGED, REFUSED = "added", "updated", "unchanged", "refused"
 
@@ -177,6 +177,8 @@ class Merge:
         id = candidates[old]
         changes = {"prompt": prompts.get(row["prompt"]), "duplicate_of": candidates.get(row["duplicate_of"])}
         self.target.insert("attempts", row | changes | {"id": id, "run": run})
+        sql = "select * from program_files join files on id = file where attempt = ? order by position"
+        add_files(self.target, id, {each["path"]: each["text"] for each in self.source.rows(sql, [old])})
         for link in self.source.rows("select * from parents where child = ?", [old]):
             self.target.insert("parents", link | {"child": id, "parent": candidates[link["parent"]]})
         if row["kind"] == GIVEN:
@@ -273,7 +275,7 @@ def _training_history(database: Database, id: int) -> History:
 def _run_history(database: Database, run: int) -> History:
     place = {id: number for number, id in enumerate(_ids(database, run))}
     history = set()
-    for row in database.rows("select id, sample, source, status, score from attempts where run = ?", [run]):
+    for row in database.rows("select id, sample, source, status, score from candidates where run = ?", [run]):
         history.add(_digest("attempt", place[row.pop("id")], *row.values()))
     sql = "select parents, first_sample, island, kind, sampler from prompts where run = ?"
     for row in database.rows(sql, [run]):

@@ -1,6 +1,7 @@
 """Writing a search to the database, and reading it back to resume. Nothing is ever deleted."""
 
 import dataclasses
+import hashlib
 import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from funsearch.code.files import Files, split_files
 from funsearch.core import Ask, Candidate, Evaluation, Reply, Status
 from funsearch.islands_db.database import Database, Row, run_lock
 from funsearch.islands_db.locks import InUse
@@ -82,6 +84,15 @@ def find_spec(database: Database, columns: Mapping[str, Any]) -> int | None:
     key = [columns[name] for name in ("path", "digest", "text", "prelude", "identity")]
     id: int | None = database.value(sql, key)
     return id
+
+
+def add_files(database: Database, attempt: int, files: Files) -> None:
+    """Store an attempt's program of several files. A text that any other attempt has is not stored again."""
+    for position, (path, text) in enumerate(files.items()):
+        hash = hashlib.sha256(f"{path}\0{text}".encode(errors="surrogatepass")).hexdigest()
+        file = database.value("select id from files where hash = ?", [hash])
+        file = file or database.insert("files", {"hash": hash, "path": path, "text": text})
+        database.insert("program_files", {"attempt": attempt, "position": position, "file": file})
 
 
 class RunLog:
@@ -171,7 +182,9 @@ class RunLog:
             "fitnesses": result.fitnesses if own and result.fitnesses != result.scores else None,
             **_outcome(result),
         }
-        child = self.database.insert("attempts", row)
+        files = split_files(attempt.source)
+        child = self.database.insert("attempts", row | {"source": None} if files else row)
+        add_files(self.database, child, files)
         parents = [parent.id for parent in ask.parents] if ask else []
         for position, parent in enumerate(parents):
             self.database.insert("parents", {"child": child, "position": position, "parent": parent})
@@ -210,7 +223,7 @@ class RunLog:
 
     def given(self) -> list[Row]:
         """The `sampler` and `source` of each seed that the user gave at the start."""
-        sql = """select sampler, source from attempts a where run = ? and sample = 0 and kind = ?
+        sql = """select sampler, source from candidates a where run = ? and sample = 0 and kind = ?
             and not exists (select 1 from steering where run = a.run and candidate = a.id) order by id"""
         return list(self.database.rows(sql, [self.run, GIVEN]))
 

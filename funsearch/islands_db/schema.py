@@ -234,11 +234,28 @@ create table steering (
 );
 create index steering_by_run on steering (run);
 create index events_by_run on events (run, kind);
+create table files (
+    id integer primary key,
+    hash text not null unique,
+    path text not null,
+    text text not null
+);
+create table program_files (
+    attempt integer not null references attempts,
+    position integer not null,
+    file integer not null references files,
+    primary key (attempt, position)
+) without rowid;
 drop view candidates;
 create view candidates as
 select a.id, a.run, a.sample, a.island, a.origin, a.sampler, a.kind, a.status, a.score, a.measure,
     a.length, a.duplicate_of, a.tokens, r.cost, a.evaluations, a.fuel, a.steps, a.cpu_seconds, a.elapsed,
-    coalesce(p.parents, '[]') as parents, a.source, a.error, a.feedback, a.output, a.metrics,
+    coalesce(p.parents, '[]') as parents,
+    coalesce(a.source, (select group_concat(part, '') from (
+        select '==> funsearch file: ' || f.path || ' <==' || char(10) || f.text || char(10) as part
+        from program_files pf join files f on f.id = pf.file where pf.attempt = a.id order by pf.position
+    ))) as source,
+    a.error, a.feedback, a.output, a.metrics,
     coalesce(a.scores, o.scores) as scores,
     coalesce(a.fitnesses, a.scores, o.fitnesses, o.scores) as fitnesses,
     nullif(p.text, '') as prompt, r.content as reply, r.reasoning, r.finish_reason,

@@ -15,7 +15,9 @@ HISTORY = ("id", "samples", "island", "fitness", "score", "tokens", "steps", "el
 _WHOLE = {name: f"(case when {queries.WHOLE} then {name} end)" for name in ("score", "measure")}
 _SCORES = ", ".join(f"{value} as {name}" for name, value in _WHOLE.items())
 # `glob` skips ahead through a text, and so is quicker than `instr`.
-_CONTAINS = """(source glob :text or error glob :text or (origin = 'model' and exists (
+_CONTAINS = """(source glob :text or error glob :text or a.id in (
+    select attempt from program_files where file in (select id from files where text glob :text)
+) or (origin = 'model' and exists (
     select 1 from replies r where r.run = a.run and r.sample = a.sample and content glob :text)))"""
 
 
@@ -109,7 +111,7 @@ def summaries(database: Database, ids: Sequence[int]) -> list[Row]:
 
 
 def source(database: Database, id: int) -> str:
-    return database.value("select source from attempts where id = ?", [id]) or ""
+    return database.value("select source from candidates where id = ?", [id]) or ""
 
 
 def children(database: Database, id: int) -> list[int]:
