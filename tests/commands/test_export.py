@@ -1,5 +1,6 @@
 """An export computes in plain Python what its header says, or the header says that it does not."""
 
+import random
 import runpy
 import sqlite3
 from contextlib import closing
@@ -8,6 +9,7 @@ import gymnasium
 import numpy as np
 import pytest
 from helpers import write
+from ordinary import generated
 
 from funsearch import api
 from funsearch.evaluation import export
@@ -66,6 +68,14 @@ def test_it_keeps_the_set_up_of_its_spec_and_nothing_else(tmp_path, kind):
     text = standalone(f"UNUSED = [1]\n{set_up}\nUNUSED.append(2)\n", program, {"solve"})
     assert alone(tmp_path, text)["solve"](4) == alone(tmp_path, f"{set_up}\n{program}")["solve"](4)
     assert "UNUSED" not in text
+
+
+def test_it_keeps_random_set_up(tmp_path):
+    rng = random.Random(0)
+    for _ in range(60):
+        passages, solve = generated(rng)
+        texts = standalone("".join(passages), solve, {"solve"}), "".join(passages) + solve
+        assert len({alone(tmp_path, text)["solve"](4) for text in texts}) == 1, texts
 
 
 @pytest.mark.parametrize("kind", FORGIVEN)

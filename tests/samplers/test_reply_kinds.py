@@ -6,7 +6,7 @@ import zlib
 import pytest
 from endpoint import fenced
 from helpers import write
-from ordinary import DEMONSTRATIONS, PROGRAMS
+from ordinary import DEMONSTRATIONS, PROGRAMS, generated
 
 from funsearch.code.regions import fixed_text, without_markers
 from funsearch.code.source import canonical
@@ -76,6 +76,16 @@ def test_a_program_stays_whole_and_loses_only_its_demonstration(specs, name):
         answers += [(edit(SEED, code), None)] * (rng.random() < 0.3)
         for content, shown in answers:
             assert canonical(read(specs[form], content, shown)) == canonical(program), (form, shown, content)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_random_set_up_is_kept_from_a_reply_and_inherited_from_a_parent(specs, form):
+    rng = random.Random(form)
+    for _ in range(15):
+        passages, solve = generated(rng)
+        set_up = "".join(passages).replace('print("ready")', "pass")
+        for code, parent in [(solve + set_up + rng.choice(DEMONSTRATIONS), None), (solve, set_up + SEED)]:
+            assert result(read(specs[form], fenced(code), parent)) == result(set_up + solve), (code, parent)
 
 
 REGISTRY = PROGRAMS["registry_below"]

@@ -12,7 +12,7 @@ from funsearch.code.outline import Statement, outline
 from funsearch.code.regions import splice, without_markers
 from funsearch.code.source import parse, text_of
 from funsearch.samplers.model.assembly import MAX_STATEMENTS, version_of
-from funsearch.samplers.model.demonstrations import is_noise
+from funsearch.samplers.model.demonstrations import is_noise, trials
 from funsearch.samplers.model.fragments import Fragment, check_nothing_is_broken, find_fragments
 from funsearch.samplers.model.layout import Layout
 from funsearch.samplers.model.refusals import unparsed
@@ -125,12 +125,18 @@ def _inherited(
     if kept and not drives:  # the reply is no whole program, so it takes the parent's set-up for granted
         set_up = [each for each in remaining if before.sets_up(each) and each.subject not in subjects]
         kept = with_needs([*roots, *set_up])
-    unknown = [name for each in new for name in each.uses if not after.definers(name)]
     if any(not each.is_import for each in kept) or layout.fixed:
-        kept |= {each for each in remaining if each.is_import}  # the spec may count on these too
-    elif not all(hasattr(builtins, name) or name.startswith("__") for name in unknown):
-        kept.update(sweeping)
-    return kept
+        return kept | {each for each in remaining if each.is_import}  # the spec may count on these too
+    read = {name for each in new for name in each.reads} | layout.entries
+    kept = {each for each in kept if each.defines & read - redefined}
+    return kept.union(sweeping if _lacks_names(after, new, layout.entries) else ())
+
+
+def _lacks_names(effects: Effects, new: Sequence[Statement], entries: set[str]) -> bool:
+    """Whether the reply's program, its demonstrations aside, uses a name that nothing defines."""
+    program = set(new) - trials(effects, entries)
+    unknown = (name for each in program for name in each.uses if not effects.definers(name))
+    return not all(hasattr(builtins, name) or name.startswith("__") for name in unknown)
 
 
 def _is_replaced(old: Statement, redefined: set[str]) -> bool:
