@@ -83,6 +83,11 @@ def setting(default: T, low: float, high: float) -> T:
     return field(default=default, metadata={"range": (low, high)})
 
 
+def added(default: T, *bounds: float) -> T:
+    """A field that stored trainings may lack. It is left out of a plan while it has this default."""
+    return field(default=default, metadata={"added": True} | ({"range": bounds} if bounds else {}))
+
+
 def require_memory(needed: int, what: str, setting: str) -> None:
     """Refuse at once what would otherwise be killed, or swap, in the middle of a training."""
     if needed > psutil.virtual_memory().total / 2:

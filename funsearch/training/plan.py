@@ -142,7 +142,12 @@ def _names(method: str, settings: Mapping[str, Any]) -> set[str]:
 
 def _as_stored(method: str, changes: Mapping[str, Any]) -> dict[str, Any]:
     try:
-        return dict(json.loads(json.dumps(dataclasses.asdict(settings_of(method, changes)))))
+        settings = settings_of(method, changes)
+        values = dataclasses.asdict(settings)
+        for each in dataclasses.fields(settings):
+            if each.metadata.get("added") and values[each.name] == each.default:
+                del values[each.name]
+        return dict(json.loads(json.dumps(values)))
     except TypeError as error:
         raise UsageError(
             f"the settings of {method} must be a dataclass of values that JSON can hold: {error}"
