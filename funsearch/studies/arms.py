@@ -14,9 +14,9 @@ from funsearch.search.request import Request, make_request
 from funsearch.spec.identity import identity_of
 from funsearch.spec.loader import load_spec
 from funsearch.spec.model import Spec
-from funsearch.studies.file import Experiment, Study, Task, Variant, beside, spec_options
+from funsearch.studies.file import OPTION_KEYS, Experiment, Study, Task, Variant, beside, spec_options
 from funsearch.training.plan import Plan, make_plan
-from funsearch.util.settings import checked_value
+from funsearch.util.settings import PositiveInt, checked_value
 
 VALIDATION = "validation"
 _NOT_IN_A_METHOD = {
@@ -128,13 +128,10 @@ def _arm(task: Task, variant: Variant, loader: _Loader, folder: Path, db: str | 
         raise UsageError(f"a method takes no `{key}`: {_NOT_IN_A_METHOD[key]}")
     test = checked_value("test", bool, settings.pop("test", True))
     test &= not checked_value("no_test", bool, settings.pop("no_test", False))
-    options = spec_options({"options": settings.pop("options", {})})
+    options = spec_options({key: settings.pop(key) for key in OPTION_KEYS if key in settings}, folder)
     spec, given = loader.load(task, options), {"options": {**task.options, **options}}
     if "train" in settings:
-        rule = int | None
-        together = checked_value("seeds_together", rule, settings.pop("seeds_together", None))
-        if together is not None and together < 1:
-            raise UsageError(f"seeds_together must be 1 or more, not {together}")
+        together = checked_value("seeds_together", PositiveInt | None, settings.pop("seeds_together", None))
         keywords = _training_keywords(settings, folder)
         return Arm(
             variant,

@@ -17,18 +17,30 @@ from funsearch.compare.gather import shortened
 from funsearch.core import UsageError, unknown
 from funsearch.search.config import listed
 from funsearch.spec.gym_ids.names import with_ood
+from funsearch.spec.project import with_edit
 from funsearch.util.hashing import short_hash
 from funsearch.util.settings import checked_value, refuse_unknown
 
 EVOLVE = "evolve"
+OPTION_KEYS = ("options", "ood", "evaluator", "edit")  # these say how a spec is loaded
 _BUNDLED = Path(__file__).parent
 _MAX_BYTES, _MAX_DEPTH, _MAX_RUNS = 1_000_000, 20, 100_000
 _DEFAULT_SEEDS = 3  # the fewest that can name a winner
 _LONGEST_LABEL = 200
 _TOP_KEYS = ("specs", "seeds", "seed", "method", EVOLVE, "train")
-_TASK_KEYS = ("spec", "name", "options", "ood", "inputs", "evaluator")
+_TASK_KEYS = ("spec", "name", "inputs", *OPTION_KEYS)
 # A list is the value of these settings of `evolve`, so it takes a list of lists to sweep them.
-_TAKE_A_LIST = ("from", "start_from", "hint", "model", "base_url", "input_price", "output_price", "edit")
+_TAKE_A_LIST = (
+    "from",
+    "start_from",
+    "hint",
+    "model",
+    "base_url",
+    "input_price",
+    "output_price",
+    "edit",
+    "ood",
+)
 
 _Name = Annotated[str, Len(1, 100)]
 _Seed = Annotated[int, Ge(0), Le(2**31)]
@@ -161,12 +173,9 @@ def _task(entry: Any, folder: Path) -> Task:
     refuse_unknown(table, _TASK_KEYS, "key of a spec:")
     if "spec" not in table:
         raise UsageError('a table in `specs` needs a `spec`, as in { spec = "maze", name = "small" }')
-    spec, options = checked_value("spec", Annotated[str, Len(1, 4000)], table["spec"]), spec_options(table)
-    if "ood" in table:
-        options = with_ood(options, checked_value("ood", list[str], listed(table["ood"])))
-    name = " ".join([spec, *(f"{key}={value}" for key, value in options.items() if key != "ood")])
-    if "evaluator" in table:
-        options["evaluator"] = str(folder / checked_value("evaluator", str, table["evaluator"]))
+    spec = checked_value("spec", Annotated[str, Len(1, 4000)], table["spec"])
+    options = spec_options(table, folder)
+    name = " ".join([spec, *(f"{key}={options[key]}" for key in table.get("options", {}))])
     inputs = checked_value("inputs", str | list[Any] | None, table.get("inputs"))
     return Task(
         checked_value("name", _Name, table["name"]) if "name" in table else name,
@@ -177,13 +186,18 @@ def _task(entry: Any, folder: Path) -> Task:
     )
 
 
-def spec_options(table: Mapping[str, Any]) -> dict[str, str]:
-    """A task's or a method's `options`, as `--option` would give them."""
-    options = checked_value("options", _Table, table.get("options", {}))
-    for name, value in options.items():
+def spec_options(table: Mapping[str, Any], folder: Path) -> dict[str, str]:
+    """What the `OPTION_KEYS` of a task or a method come to, as `--option` would give it."""
+    given = checked_value("options", _Table, table.get("options", {}))
+    for name, value in given.items():
         if isinstance(value, list | dict):
             raise UsageError(f"the option {name} takes one value. For several, list the spec once for each")
-    return {name: str(value) for name, value in options.items()}
+    options = {name: str(value) for name, value in given.items()}
+    if "evaluator" in table:
+        options["evaluator"] = str(folder / checked_value("evaluator", str, table["evaluator"]))
+    patterns = checked_value("edit", list[str], listed(table.get("edit")))
+    options = with_edit(options, [folder / each if (folder / each).exists() else each for each in patterns])
+    return with_ood(options, checked_value("ood", list[str], listed(table.get("ood"))))
 
 
 def beside(folder: Path, name: str) -> str:

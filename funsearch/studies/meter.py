@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from funsearch.studies.jobs import Job, TestJob
 
-_LEAST_TO_JUDGE = 0.02  # of a job; before that, its time is mostly start-up
+_LEAST_TO_JUDGE = 0.02  # of a job
 
 
 @dataclass
@@ -16,7 +16,17 @@ class _Timing:
     began: float
     first: float  # the share of the job that was done by then
     share: float
+    moving: tuple[float, float] | None = None  # the time and the share at its first news, after start-up
     ended: float | None = None
+
+    def whole(self, now: float) -> float | None:
+        """The seconds that all of such a job takes, if there is enough to judge by."""
+        if self.ended is not None:
+            gained = self.share - self.first
+            return (self.ended - self.began) / gained if gained >= _LEAST_TO_JUDGE else None
+        if self.moving is None or (gained := self.share - self.moving[1]) < _LEAST_TO_JUDGE:
+            return None
+        return self.moving[0] - self.began + (now - self.moving[0]) / gained
 
 
 class Meter:
@@ -37,7 +47,8 @@ class Meter:
 
     def advance(self, job: Job, share: float) -> None:
         timing = self._timings[job.key]
-        timing.share = max(timing.share, share)
+        if share > timing.share:
+            timing.share, timing.moving = share, timing.moving or (self._clock(), share)
 
     def end(self, job: Job, *, failed: bool = False) -> None:
         timing = self._timings[job.key]
@@ -52,9 +63,9 @@ class Meter:
         """None until some job has got far enough to judge by."""
         paces = defaultdict(list)  # seconds for a whole job
         for key, each in self._timings.items():
-            if (gained := each.share - each.first) >= _LEAST_TO_JUDGE:
+            if (whole := each.whole(self._clock())) is not None:
                 for kind in _kinds(self._jobs[key]):
-                    paces[kind].append(((each.ended or self._clock()) - each.began) / gained)
+                    paces[kind].append(whole)
         means = {kind: statistics.fmean(own) for kind, own in paces.items()}
         if not means:
             return None

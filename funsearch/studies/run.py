@@ -17,6 +17,7 @@ from funsearch.islands_db import DEFAULT_PATH, Database, InUse
 from funsearch.islands_db.results import set_label
 from funsearch.llm.endpoint import Endpoint
 from funsearch.llm.remote import RemoteModel
+from funsearch.search.config import listed
 from funsearch.search.request import Request
 from funsearch.studies.arms import VALIDATION, Arm, Cell, prepare, with_model
 from funsearch.studies.file import EVOLVE, Experiment, Study, find_study, read_study, tasks_called
@@ -70,7 +71,7 @@ def study(
         FunsearchError: the file or an argument is wrong, or another process is running this study.
     """
     path = find_study(checked_value("file", str | Path, file))
-    checked_value("workers", _Count, workers), checked_value("jobs", _Count, jobs)
+    workers, jobs = checked_value("workers", _Count, workers), checked_value("jobs", _Count, jobs)
     cells = prepare(part_of(read_study(path, quick=quick), specs, methods, seeds), db)
     if dry_run:
         with _stored_or_empty(db) as database:
@@ -90,6 +91,7 @@ def part_of(whole: Study, specs: Sequence[str], methods: Sequence[str], seeds: S
             first.settings.get("train", EVOLVE),
         ]
 
+    specs, methods, seeds = listed(specs), listed(methods), listed(seeds)
     tasks = [each.task for each in whole.experiments]
     wanted = {task.name for name in specs for task in tasks_called(name, tasks)}
     for what, given, known in (

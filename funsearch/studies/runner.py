@@ -20,6 +20,8 @@ from funsearch.util.child import Child
 
 _JOBS_PER_CORE = 4  # on a cluster a job's own process only coordinates
 _TRAININGS_PER_PROCESS = 8  # starting one takes seconds, but JAX keeps whatever it has compiled
+# What a run says of repeating it, or of its flags, does not apply inside a study.
+_ADVICE = ("Resuming run", "Run ", "This is ", "No endpoint is named")
 _SHOW_SECONDS = 1.0
 
 
@@ -37,7 +39,7 @@ class Runner:
         workers: how many cores to fill, or how many of the cluster's CPUs. By default all.
         jobs: how many jobs run at once. By default as many as fill those.
         ray: the address of a cluster.
-        notify: is given each warning once, and each failure.
+        notify: is given each notice once, and each failure.
         progress: is given the latest job with the time left, and how many jobs have ended.
     """
 
@@ -125,15 +127,14 @@ class Runner:
             if isinstance(news, float):
                 self._meter.advance(job, news)
             elif isinstance(news, str):
-                self._pass_on(job, news)
+                self._pass_on(news)
             elif news is None or isinstance(news, FunsearchError):
                 self._end(job, news)
             else:
                 raise news
 
-    def _pass_on(self, job: Job, notice: str) -> None:
-        """A run's advice on repeating or resuming it does not apply inside a study."""
-        if notice.startswith(("Warning", "Note", "Waiting", "A worker")) and notice not in self._said:
+    def _pass_on(self, notice: str) -> None:
+        if not notice.startswith(_ADVICE) and notice not in self._said:
             self._said.add(notice)
             self._notify(notice)
 

@@ -16,10 +16,12 @@ def test_the_time_left_follows_each_methods_own_pace():
     meter.begin(slow[0])
     meter.begin(fast[0])
     assert meter.seconds_left() is None
+    now[0] = 4  # spent on starting
+    meter.advance(slow[0], 0.0625)
     now[0] = 10
-    meter.advance(slow[0], 0.1)
+    meter.advance(slow[0], 0.125)
     meter.end(fast[0])
-    assert (meter.seconds_left(), meter.counts) == ((90 + 3 * 100 + 3 * 10) / 2, (1, 8))
+    assert (meter.seconds_left(), meter.counts) == ((87.5 + 3 * 100 + 3 * 10) / 2, (1, 8))
 
 
 def test_a_resumed_job_is_judged_by_what_it_has_added_and_the_last_runs_alone():
@@ -27,9 +29,10 @@ def test_a_resumed_job_is_judged_by_what_it_has_added_and_the_last_runs_alone():
     meter, resumed = Meter(8, lambda: now[0]), job(0, "a", done=0.5)
     meter.expect([resumed])
     meter.begin(resumed)
+    meter.advance(resumed, 0.625)
     now[0] = 30
     meter.advance(resumed, 0.75)
-    assert meter.seconds_left() == 30
+    assert meter.seconds_left() == 60
 
 
 def test_durations_are_rounded():
