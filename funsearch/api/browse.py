@@ -7,8 +7,9 @@ import difflib
 from pathlib import Path
 from typing import Any
 
-from funsearch.core import UsageError
-from funsearch.islands_db import DEFAULT_PATH, Database, Row, fronts, queries, steering, trainings
+from funsearch.code.files import changes, split_files
+from funsearch.core import UsageError, unknown
+from funsearch.islands_db import DEFAULT_PATH, Database, Row, fronts, queries, steering, trainings, views
 
 _RUN_COLUMNS = (
     *("id", "spec", "sampler", "used_mutator", "strategy", "state", "message", "samples", "best_score"),
@@ -62,6 +63,8 @@ def show(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> Row:
     """A row of the `candidates` view, with its stored test results under `splits`.
 
     `steering` lists what the user had added to its run before it, or with it.
+    A program of several files also has `files`, each text by its path, and `changed`, the paths of those that
+    differ from the seed's.
     For a trained policy (`t12`) the row has its `seed` and its `training` instead. If it was synthesized,
     `text` holds it in its own language and `source` in Python.
     """
@@ -84,33 +87,59 @@ def show(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> Row:
                 event for event in steering.events(database, row["run"]) if steering.precedes(event, row)
             ]
             spec = queries.spec(database, queries.run(database, row["run"])["spec_id"])
+            if files := split_files(row["source"]):
+                row |= {
+                    "files": files,
+                    "changed": [each.path for each in changes(spec["text"], row["source"])],
+                }
         results = results_as_run(database, row["id"], spec["id"])
     splits = {name: summary(each, spec["solved"]) for name, each in named_splits(results).items()}
     return row | {"splits": splits}
 
 
-def lineage(id: int | str | None = None, *, db: str | Path = DEFAULT_PATH) -> list[Row]:
+def lineage(
+    id: int | str | None = None, *, db: str | Path = DEFAULT_PATH, file: str | None = None
+) -> list[Row]:
     """From the seed to this candidate, through the best parent of each step.
 
-    A step's `steering` lists what the user added to the run since the step before.
+    A step's `steering` lists what the user added to the run since the step before. In a program of several
+    files, its `changed` lists those that it changed, and with `file` only the seed and such steps are given.
     """
     with Database(db) as database:
-        steps = queries.lineage(database, queries.candidate_or_best(database, id)["id"])
+        candidate = queries.candidate_or_best(database, id)
+        steps = queries.lineage(database, candidate["id"])
         events = steering.events(database, steps[0]["run"])
+        before = views.source(database, steps[0]["id"])
+        check_file(file, before)
+        for step in steps if split_files(before) else ():
+            source = views.source(database, step["id"]) or before
+            step["changed"], before = [each.path for each in changes(before, source)], source
+    steps = [step for step in steps if file is None or step is steps[0] or file in step["changed"]]
     for step in steps:
         step["steering"] = [event for event in events if steering.precedes(event, step)]
         events = [event for event in events if event not in step["steering"]]
     return steps
 
 
-def diff(a: int | str, b: int | str, *, db: str | Path = DEFAULT_PATH) -> str:
-    """A unified diff from one candidate's program to another's."""
+def diff(a: int | str, b: int | str, *, db: str | Path = DEFAULT_PATH, file: str | None = None) -> str:
+    """A unified diff from one candidate's program to another's: file by file, or of one `file`."""
     with Database(db) as database:
         old, new = (queries.candidate_or_best(database, id)["source"] or "" for id in (a, b))
+    check_file(file, old or new)
+    if (old or new) and all(split_files(each) or not each for each in (old, new)):
+        return "".join(each.diff() for each in changes(old, new) if file in (None, each.path))
     lines = difflib.unified_diff(
         old.split("\n"), new.split("\n"), f"candidate {a}", f"candidate {b}", lineterm=""
     )
     return "".join(line + "\n" for line in lines)
+
+
+def check_file(file: str | None, source: str | None) -> None:
+    """Raise `UsageError` if `file` is given, and is not the path of one of this program's files."""
+    if file is not None and file not in (files := split_files(source)):
+        raise UsageError(
+            unknown("file", file, files) if files else "--file is for a program of several files"
+        )
 
 
 def sql(query: str, *, db: str | Path = DEFAULT_PATH) -> list[Row]:

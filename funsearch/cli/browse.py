@@ -25,6 +25,7 @@ from funsearch.cli.scores import print_splits
 from funsearch.core import UsageError
 
 Id = Annotated[str | None, Argument(metavar="[ID]", help="Default: the best of the latest run.")]
+File = Annotated[str | None, Option(metavar="PATH", help="Only this file, of a program that has several.")]
 _PAGE = 20
 _FRONT = "score against length, fuel or a metric; max:NAME if more is better."
 
@@ -151,6 +152,7 @@ def show(
     id: Id = None,
     prompt: Annotated[bool, Option("--prompt", help="Also show the prompt.")] = False,
     reply: Annotated[bool, Option("--reply", help="Also show the model's raw reply.")] = False,
+    file: File = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
@@ -158,6 +160,9 @@ def show(
     from funsearch.api import browse
 
     row = browse.show(id, db=db)
+    browse.check_file(file, row["source"])
+    if file is not None:
+        row["files"] = {file: row["files"][file]}
     if as_json:
         print_json(row)
     elif "training" in row:
@@ -169,6 +174,31 @@ def show(
         if reply or not row["source"]:
             texts += ["reasoning", "reply"]
         _show_candidate(row, texts)
+
+
+def _print_files(files: Mapping[str, str], changed: Sequence[str]) -> None:
+    """The changed ones, or else the first."""
+    from funsearch.code.files import plain
+
+    shown = [path for path in files if path in changed] or list(files)[:1]
+    for path in shown:
+        say(f"\n{path}" + (" (changed)" if path in changed else ""), "bold")
+        print_code(plain(files[path]), Path(path).suffix[1:] or "text")
+    if others := [path for path in files if path not in shown]:
+        say(f"\nAs in the seed (--file PATH shows one): {', '.join(others)}", "dim")
+
+
+def print_program(id: int, source: str, db: str | Path) -> None:
+    """A stored candidate's code. Of several files, only how they differ from the seed's."""
+    from funsearch.api import browse
+    from funsearch.code.files import split_files
+
+    if not split_files(source):
+        print_code(source)
+    elif text := browse.diff(browse.lineage(id, db=db)[0]["id"], id, db=db):
+        print_code(text, "diff")
+    else:
+        say("No file differs from those that the search began with.")
 
 
 def _show_candidate(row: dict[str, Any], texts: Sequence[str]) -> None:
@@ -186,7 +216,9 @@ def _show_candidate(row: dict[str, Any], texts: Sequence[str]) -> None:
         say("It read the clock, so its score may depend on the machine.", "dim")
     if row["metrics"]:
         say(", ".join(f"{name} {number(value)}" for name, value in row["metrics"].items()))
-    if row["source"]:
+    if "files" in row:
+        _print_files(row["files"], row["changed"])
+    elif row["source"]:
         say()
         print_code(row["source"])
     if row["splits"]:
@@ -198,28 +230,30 @@ def _show_candidate(row: dict[str, Any], texts: Sequence[str]) -> None:
             say(row[name])
 
 
-def lineage(id: Id = None, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
+def lineage(id: Id = None, file: File = None, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     """Trace a candidate back to the seed, through the best parent of each step."""
     from funsearch.api import browse
 
-    rows = browse.lineage(id, db=db)
+    rows = browse.lineage(id, db=db, file=file)
     if as_json:
         print_json(rows)
     else:
-        _print_candidates(rows, ["id", "sample", "island", "sampler", "score", "length", "parents", "error"])
+        columns = ["id", "sample", "island", "sampler", "score", "length", "parents", "changed", "error"]
+        _print_candidates([row | {"changed": ", ".join(row.get("changed", ()))} for row in rows], columns)
         _print_steering([event for row in rows for event in row["steering"]])
 
 
 def diff(
     a: Annotated[str, Argument(help="The first candidate's id.")],
     b: Annotated[str, Argument(help="The second candidate's id.")],
+    file: File = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
     """Show how two candidates' programs differ."""
     from funsearch.api import browse
 
-    text = browse.diff(a, b, db=db)
+    text = browse.diff(a, b, db=db, file=file)
     if as_json:
         print_json({"a": int(a), "b": int(b), "diff": text})
     elif text:
@@ -244,7 +278,13 @@ def sql(
 def export(
     id: Id = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Default: print it.")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Default: print it. For several files, a folder or a .patch.",
+        ),
     ] = None,
     run: Annotated[
         int | None, Option(help="Without an ID, choose from this run. Default: the latest.")
@@ -253,10 +293,11 @@ def export(
     within: Annotated[
         float | None, Option(metavar="VALUE", help="Choose the best whose METRIC is no worse than this.")
     ] = None,
+    check: Annotated[bool, Option(help="Run the file alone on some training instances.")] = True,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Write a policy as one Python file that needs no database."""
+    """Write a policy as one file that needs no database, or a project as a patch or folder."""
     from funsearch.api import browse
     from funsearch.evaluation.export import export
 
@@ -264,7 +305,7 @@ def export(
         if id is not None:
             raise UsageError("give an ID, or choose with --run, --pareto and --within, but not both")
         id = str(browse.pick(run, pareto, within, db))
-    text = export(id, db=db, output=output)
+    text = export(id, db=db, output=output, check=check, notify=notify)
     if as_json:
         print_json({"file": output, "source": text})
     elif output:

@@ -62,8 +62,8 @@ class Change:
     def diff(self, context: int = 3) -> str:
         """A unified diff, as `git apply` and `patch -p1` take it."""
         end = "\t" if " " in self.path else ""  # or `patch` would cut the name at the space
-        names = (f"{side}/{self.path}{end}" for side in "ab")
-        lines = difflib.unified_diff(_lines(self.old), _lines(self.new), *names, n=context)
+        before, after = (f"{side}/{self.path}{end}" for side in "ab")
+        lines = difflib.unified_diff(_lines(self.old), _lines(self.new), before, after, n=context)
         return "".join(
             line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
         )

@@ -12,6 +12,7 @@ from funsearch.code.source import parse
 from funsearch.core import FunsearchError, Notify
 from funsearch.evaluation import measure
 from funsearch.evaluation.export_check import Check, check_export
+from funsearch.evaluation.export_project import ProjectExport, is_project
 from funsearch.evaluation.export_trained import export_source
 from funsearch.evaluation.standalone import standalone, with_agent
 from funsearch.evaluation.subjects import Subject, stored_program, trained_policy
@@ -59,10 +60,12 @@ def export(
 ) -> str:
     """Turn a stored policy into the text of one file that needs no database.
 
+    For a program of several files, that is a patch to the project.
+
     Args:
         id: a candidate's id, or a trained policy's such as `t12`. By default the latest run's best program.
         db: the database.
-        output: a file to write the text to.
+        output: a file to write the text to. For several files, one that ends in `.patch`, or a folder.
         check: whether to run the file alone on some training instances, a program in the sandbox. The
             outcome goes into the file's header and to `notify`. A file that fails is still written.
         notify: takes messages for the user.
@@ -72,13 +75,17 @@ def export(
     """
     with Database(db) as database:
         draft = _trained(database, str(id)) if is_trained(id) else _program(database, id)
-    if output is not None:
+    project = ProjectExport(draft.spec, draft.code, output, db) if is_project(draft.spec) else None
+    if output is not None and not project:
         files.check_output(Path(output), db)
     outcome = Check(None, "it was turned off")
     if check:
         outcome = check_export(draft.spec, draft.inputs, draft.subject, draft.code)
         notify(printable("The export's check: " + " ".join(outcome.sentences)))
-    text = draft.headed([f"{'Check:' * (not n):10}{each}" for n, each in enumerate(outcome.sentences)])
+    checked = [f"{'Check:' * (not n):10}{each}" for n, each in enumerate(outcome.sentences)]
+    if project:
+        return project.write(_commented([*draft.provenance, *checked]), notify)
+    text = draft.headed(checked)
     if output is not None:
         files.write(Path(output), text.encode())
     return text

@@ -9,15 +9,20 @@ from funsearch.core import FunsearchError, UsageError
 from funsearch.evaluation.standalone import PROGRAM_MARK
 from funsearch.learners.contract import Trained
 from funsearch.sandbox.adapter import ADAPTER_MARK
-from funsearch.spec.forms import OneFunction, WholeFile
+from funsearch.spec.forms import OneFunction, SeveralFiles, WholeFile
 from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.loader import describe_error
 from funsearch.spec.model import Spec
+from funsearch.spec.project import EXPORT_NOTE, read_candidate
 from funsearch.synthesis import karel
 
 
 def read_policy(spec: Spec, path: Path) -> str:
     """A file's program. What it repeats of the spec, as an export does, is defined already, so blanked."""
+    if isinstance(spec.form, SeveralFiles):
+        return read_candidate(spec, path)
+    if (path / EXPORT_NOTE).is_file():
+        raise UsageError(f"{path} is a program of several files: give the same --edit as its search had")
     text = read_source(path).partition(ADAPTER_MARK)[0]
     if isinstance(spec.form, WholeFile):
         return text

@@ -1,16 +1,30 @@
-"""The files that a task's option `edit` adds to its program."""
+"""A program of several files: the initial program, and those that a task's option `edit` adds."""
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from funsearch.code.files import MAX_FILES, MAX_PROJECT_CHARS, holds_header, join_files, split_files
+from funsearch.code.files import (
+    MAX_FILES,
+    MAX_PROJECT_CHARS,
+    Files,
+    holds_header,
+    join_files,
+    plain,
+    split_files,
+)
 from funsearch.code.source import read_bytes
 from funsearch.core import MAX_PROGRAM_CHARS, FunsearchError, UsageError
+from funsearch.spec.forms import SeveralFiles, WholeFile
+from funsearch.spec.model import Spec
+
+EXPORT_NOTE = "funsearch-export.txt"  # in a folder that `export` wrote
 
 _GENERATED = ("__pycache__", "node_modules", "openevolve_output")
-_SIGNS_OF_OUTPUT = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", "funsearch-export.txt")
+_SIGNS_OF_OUTPUT = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", EXPORT_NOTE)
 _NOT_SOURCES = (".db", ".sqlite", ".sqlite3", ".db-wal", ".db-shm", ".db-lock", ".patch", ".diff")
 _MOST_BYTES = 4 * MAX_PROGRAM_CHARS  # of UTF-8
 
@@ -81,6 +95,39 @@ def read_project(program: Path, patterns: str, withheld: Sequence[Path]) -> tupl
 def root_of(program: Path, source: str) -> Path:
     """The folder that a project's paths start from, given its initial program."""
     return program.parents[next(iter(split_files(source))).count("/")]
+
+
+def one_file(spec: Spec, files: Files, path: str) -> Spec:
+    """The spec as if the file at `path` were its whole program, for the code that edits one file.
+
+    Whatever the other `files` mention counts as used from outside, so that no edit drops it as unused.
+    """
+    assert isinstance(spec.form, SeveralFiles)
+    suffix, words = Path(path).suffix, spec.form.evaluator_words
+    if suffix == ".py":
+        words = words.union(
+            re.findall(r"\w+", " ".join(text for each, text in files.items() if each != path))
+        )
+    seed = plain(split_files(spec.seed).get(path, files[path]))
+    return replace(spec, form=WholeFile(suffix=suffix, evaluator_words=words), seed=seed)
+
+
+def read_candidate(spec: Spec, path: Path) -> str:
+    """The seed with the files of a folder, such as an export, in place of its own; or with one file."""
+    files = split_files(spec.seed)
+    if path.suffix in (".patch", ".diff") and not path.is_dir():
+        raise UsageError(
+            f"{path} is a patch: name a folder, as `export -o FOLDER` writes, or a candidate's id"
+        )
+    if path.is_dir():
+        given = {name: path / name for name in files if (path / name).is_file()}
+    else:
+        alike = [name for name in files if path.resolve().as_posix().endswith(f"/{name}")]
+        alike = alike or [name for name in files if Path(name).name == path.name]
+        given = {max(alike, key=len, default=next(iter(files))): path}
+    if not given:
+        raise UsageError(f"{path} holds none of the program's files, such as {next(iter(files))}")
+    return join_files(files | {name: exact_text(file) for name, file in given.items()})
 
 
 def exact_text(path: Path) -> str:

@@ -122,5 +122,7 @@ def _foreign(spec: Spec, task: ForeignTask) -> list[str]:
         "The task's own evaluator chooses the inputs and computes the score. Higher is better."
         " A program that fails or passes a limit gets no score.",
         f"The program has {task.seconds:g} s{stages} and {task.memory_mb:,} MB of memory. Count on one core.",
-        packages if spec.form.language == "python" else "",
+        packages if any(path.suffix == ".py" for path in task.files) else "",
+        "It may use the network." if task.access.network else "",
+        "It may use a GPU." if task.access.gpu else "",
     ]

@@ -8,16 +8,19 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 from funsearch.code import syntax
+from funsearch.code.files import plain, split_files
 from funsearch.code.regions import MARKER
 from funsearch.core import Ask, Candidate, Edit, Status
 from funsearch.llm.endpoint import Mode
+from funsearch.samplers.model import project_prompt
 from funsearch.samplers.model.facts import facts
 from funsearch.samplers.model.results import results_of, template_fields
 from funsearch.samplers.model.templates import PromptSettings, render, variables_of
-from funsearch.spec.forms import OneFunction
+from funsearch.spec.forms import OneFunction, SeveralFiles
 from funsearch.spec.model import Spec
 
 _NEXT_VERSION = """\
@@ -44,15 +47,25 @@ _CROSSOVER = "The two versions behave differently. Combine what is good in each.
 _FOR_LINTERS = re.compile(r"(?m)[ \t]+# *(?:noqa\b|type: *ignore|(?:pylint|pyright|fmt):).*$")
 
 
-def prompt_for(spec: Spec, ask: Ask, mode: Mode = "chat", settings: PromptSettings | None = None) -> str:
+def prompt_for(
+    spec: Spec,
+    ask: Ask,
+    mode: Mode = "chat",
+    settings: PromptSettings | None = None,
+    context: int | None = None,
+) -> str:
     """The text that a model is sent for `ask`; in chat mode, the spec's system prompt goes beside it.
 
+    The model's `context`, in tokens, bounds how much of a program of several files is shown.
     Raises `UsageError` if the settings' template fails.
     """
     settings = settings or PromptSettings()
     ask = replace(ask, parents=tuple(parent for parent in ask.parents if parent.source))
     layout = _Patch if ask.kind == Edit.PATCH else _Versions if isinstance(spec.form, OneFunction) else _Whole
-    parts = layout(spec, ask, mode, settings.hint.strip())
+    if isinstance(spec.form, SeveralFiles):
+        parts: _Whole = _Project(spec, ask, mode, settings.hint.strip(), context)
+    else:
+        parts = layout(spec, ask, mode, settings.hint.strip())
     if not settings.template:
         return parts.prompt
     return render(settings.template, {name: getattr(parts, name) for name in variables_of(settings.template)})
@@ -175,6 +188,84 @@ class _Patch(_Whole):
     def _layout(self, facts: str, after: str) -> str:
         program = f"The program:\n\n{fence(self._parents[-1].source, self.language)}"
         return _paragraphs(self._opening(facts), PATCH_FORM, program, after) + "\n"
+
+
+class _Project(_Whole):
+    """Shows the files of the last parent by name, and the other parents as differences from it."""
+
+    def __init__(self, spec: Spec, ask: Ask, mode: Mode, hint: str, context: int | None) -> None:
+        super().__init__(spec, ask, mode, hint)
+        self._ask, self._source = ask, project_prompt.latest(spec, ask)
+        self._room = project_prompt.room_for(spec, context)
+
+    @property
+    def instructions(self) -> str:
+        if self.mode == "completion":
+            return self._rule()
+        size = "Make one small improvement." if self._ask.kind == Edit.PATCH else ""
+        return _paragraphs(self._rule(), f"{size} {project_prompt.ANSWER_FORM}")
+
+    @property
+    def header(self) -> str:
+        path = project_prompt.completed_file(self._spec, self._ask)
+        return f"{path}\n```{_language(path)}"
+
+    def _name(self, number: int) -> str:
+        return "The program" if number == len(self._parents) - 1 else f"Version {number + 1}"
+
+    def _code(self, number: int) -> str:
+        if number == len(self._parents) - 1:
+            return self._files
+        room = self._room // (4 * (len(self._parents) - 1))
+        return project_prompt.difference(self._source, self._parents[number].source, room)
+
+    def _rule(self) -> str:
+        rule = (
+            " In a file with EVOLVE-BLOCK-START and EVOLVE-BLOCK-END, change only what stands between them,"
+            " and keep those marker lines. Any other file may change anywhere."
+        )
+        return (
+            f"Improve a program of several files so that it scores higher.{rule if self._is_marked else ''}"
+            " Keep the names, parameters and kinds of result of whatever is used from outside."
+        )
+
+    @property
+    def _is_marked(self) -> bool:
+        return "EVOLVE-BLOCK-" in self._source
+
+    @cached_property
+    def _files(self) -> str:
+        files, room = split_files(self._source), self._room - sum(map(len, self._differences))
+        wording = " ".join([self.hint, self.notes, *(each.error for each in self._parents[-1:])])
+        texts = project_prompt.shown_files(self._spec, self._ask, wording, room)
+        if self.mode == "completion":
+            path = project_prompt.completed_file(self._spec, self._ask)
+            texts = project_prompt.shown_files(self._spec, self._ask, "", room - len(files[path]))
+            texts[path] = plain(files[path])
+        shown = [f"{path}\n{fence(text, _language(path))}" for path, text in texts.items()]
+        others = project_prompt.listed([path for path in files if path not in texts], room // 4)
+        return _paragraphs(*shown, others and f"Its other files are not shown, for lack of room: {others}.")
+
+    @cached_property
+    def _differences(self) -> list[str]:
+        return [
+            f"{self._name(number)}, as a change to the program above:\n\n{fence(code, 'diff')}"
+            for number in range(len(self._parents) - 1)
+            if (code := self._code(number))
+        ]
+
+    def _layout(self, facts: str, after: str) -> str:
+        system, opened = "", ""
+        if self.mode == "completion":
+            system, opened = self.system, f"The next version of one file:\n\n{self.header}"
+        program = f"The program:\n\n{self._files}"
+        return (
+            _paragraphs(system, self.instructions, facts, program, *self._differences, after, opened) + "\n"
+        )
+
+
+def _language(path: str) -> str:
+    return "python" if path.endswith(".py") else Path(path).suffix[1:]
 
 
 class _Versions(_Whole):

@@ -9,10 +9,12 @@ from funsearch.llm.command import CommandModel
 from funsearch.llm.endpoint import Endpoint, Mode
 from funsearch.llm.protocol import Model, OnTokens, PromptTooLong, Query, estimated_tokens
 from funsearch.samplers.model.patches import apply_patches, find_patches
+from funsearch.samplers.model.project_prompt import completed_file
+from funsearch.samplers.model.project_replies import parse_project_reply
 from funsearch.samplers.model.prompt import prompt_for, stop_text
 from funsearch.samplers.model.replies import answer_text, parse_reply
 from funsearch.samplers.model.whole import parse_whole_reply
-from funsearch.spec.forms import OneFunction
+from funsearch.spec.forms import OneFunction, SeveralFiles
 
 if TYPE_CHECKING:
     from funsearch.samplers.model.templates import PromptSettings
@@ -45,6 +47,8 @@ class PromptedSampler(Sampler):
         spec, completion = self._spec, self._mode == "completion"
         parents = [parent.source for parent in ask.parents if parent.source]
         best = parents[-1] if parents else spec.seed
+        if isinstance(spec.form, SeveralFiles):
+            return parse_project_reply(spec, best, reply, completed_file(spec, ask) if completion else None)
         # A model may answer in either form, whichever it was asked for. FunSearch itself knows no edits.
         one_function = isinstance(spec.form, OneFunction)
         if (ask.sampler or not one_function) and (patches := find_patches(answer_text(reply)[0])):
@@ -63,6 +67,7 @@ class _WithModel(PromptedSampler):
         super().__init__(spec, mode, prompting)
         self.name, self._model, self._notify = model.name, model, notify
         self._has_overflowed = False
+        self._too_long: int | None = None  # the tokens of the shortest prompt that has overflowed
 
     async def __aenter__(self) -> Self:
         await self._model.__aenter__()
@@ -72,6 +77,14 @@ class _WithModel(PromptedSampler):
     async def __aexit__(self, *exception: object) -> None:
         await self._model.__aexit__(None, None, None)
 
+    def prompt(self, ask: Ask) -> str:
+        context = min(filter(None, [self._model.context, self._too_long]), default=None)
+        return prompt_for(self._spec, ask, self._mode, self._prompting, context)
+
+    def _can_shorten(self, ask: Ask, prompt: str) -> bool:
+        """Only the prompts of a program of several files can, by showing fewer."""
+        return len(prompt_for(self._spec, ask, self._mode, self._prompting, context=1)) < len(prompt)
+
     async def sample(self, ask: Ask, prompt: str, seed: int) -> Reply:
         """One reply. Raises `CandidateFailure` if the model will never answer this one prompt."""
         try:
@@ -79,7 +92,9 @@ class _WithModel(PromptedSampler):
         except PromptTooLong as failure:
             shortest = all(parent.origin == "seed" for parent in ask.parents) and ask.kind == Edit.REWRITE
             none_can_fit = failure.context and estimated_tokens(len(self._spec.preface)) > failure.context
-            if none_can_fit or (shortest and not failure.others_fit):
+            if isinstance(self._spec.form, SeveralFiles) and self._can_shorten(ask, prompt):
+                self._too_long = min(filter(None, [self._too_long, estimated_tokens(len(prompt))]))
+            elif none_can_fit or (shortest and not failure.others_fit):
                 raise FunsearchError(f"{failure}. Serve a longer context, or shorten the spec.") from None
             if not self._has_overflowed:
                 self._has_overflowed = True

@@ -1,6 +1,6 @@
 """Lets process pools work where the confinement has no /dev/shm and no Unix sockets to offer."""
 
-import _multiprocessing
+import _multiprocessing  # type: ignore[import-not-found]
 import sys
 from typing import Any
 
@@ -13,10 +13,10 @@ def mend_pools() -> None:
 
         default = context._default_context
         default._default_context = default.get_context("fork")
-    _multiprocessing.SemLock = _SemLock  # type: ignore[misc]
+    _multiprocessing.SemLock = _SemLock
 
 
-class _SemLock(_multiprocessing.SemLock):
+class _SemLock(_multiprocessing.SemLock):  # type: ignore[misc]
     """A semaphore that only forks share needs no name in /dev/shm: shared memory without a file will do."""
 
     def __new__(cls, kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:

@@ -1,0 +1,4 @@
+program: main.o src/gain.o
+	$(CC) -o $@ $^
+
+main.o src/gain.o: src/gain.h

@@ -1,0 +1,5 @@
+#include "gain.h"
+
+int gain(int n) {
+    return n + BONUS;
+}

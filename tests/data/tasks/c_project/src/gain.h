@@ -1,0 +1,3 @@
+#define BONUS 0
+
+int gain(int n);

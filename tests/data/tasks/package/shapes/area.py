@@ -1,0 +1,5 @@
+from .sides import width
+
+
+def area():
+    return width() * 2

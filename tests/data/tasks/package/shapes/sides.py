@@ -1,0 +1,9 @@
+LIMIT = 9
+
+
+# EVOLVE-BLOCK-START
+def width():
+    return 1
+
+
+# EVOLVE-BLOCK-END
