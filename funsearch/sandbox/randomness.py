@@ -65,10 +65,10 @@ class DrawDetector:
     """Tells whether anything has used the global generators, by keeping twins of them in step."""
 
     def __init__(self) -> None:
-        seed_everything(_UNLIKELY_SEED)
         self._pairs = [(random.random, random.Random(_UNLIKELY_SEED).random)]
         if numpy_random := sys.modules.get("numpy.random"):
             self._pairs.append((numpy_random.random, numpy_random.RandomState(_UNLIKELY_SEED).random))
+        seed_everything(_UNLIKELY_SEED)  # last, since making NumPy's twin takes entropy from `random`
         self._drawn = False
 
     def has_drawn(self) -> bool:

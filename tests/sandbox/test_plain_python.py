@@ -235,3 +235,11 @@ def test_numba_works_in_its_usual_forms(tmp_path):
     (_, *results, first, second), _ = judge(tmp_path, text, [*sources, draws, draws], [10, 10])
     assert [each.error or each.score for each in results] == [45] * len(sources)
     assert first.scores == second.scores and first.scores[0] != first.scores[1]
+
+
+def test_episodes_stay_in_lock_step_unless_the_program_draws(tmp_path):
+    """Each episode prints its count of steps, so the order shows how they ran."""
+    counts = "def policy(obs, memory):\n    memory['n'] = memory.get('n', 0) + 1\n    print(memory['n'])\n"
+    sources = [f"{counts}    return 0", f"import random\n{counts}    return random.randrange(2)"]
+    (_, steady, draws), _ = judge(tmp_path, POLICY, sources)
+    assert (steady.output.split()[:3], draws.output.split()[:3]) == (["1", "1", "1"], ["1", "2", "3"])
