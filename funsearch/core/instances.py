@@ -67,12 +67,17 @@ def _read_range(name: str, value: Any) -> Range:
     if not values or not all(map(is_plain, values)):
         raise ValueError(f"{name} must be {_FORMS}, with no number past {MAX_VALUE:,}; not {value!r:.80}")
     if len(values) > 2 or not all(map(_is_number, values)):
-        return Range(tuple(dict.fromkeys(values)), ordered=False)
+        distinct = tuple(dict.fromkeys(values))
+        return Range(distinct, ordered=all(map(_is_number, values)) and _is_sorted(distinct))
     easy, hard = values[0], values[-1]
     if isinstance(easy, int) and isinstance(hard, int):
         step = 1 if easy <= hard else -1
         return Range(range(easy, hard + step, step), ordered=True)
     return Range(_round_steps(float(easy), float(hard)), ordered=True)
+
+
+def _is_sorted(values: Sequence[float]) -> bool:
+    return list(values) in (sorted(values), sorted(values, reverse=True))
 
 
 def _round_steps(easy: float, hard: float) -> tuple[float, ...]:

@@ -5,6 +5,8 @@ After a 4, the action must be the kind of the task that is now current again, or
 A right answer pays 1 and a wrong one ends the episode. After an interruption any action will do, and pays 0.
 """
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from funsearch.envs import _checks, _stream
 from funsearch.envs._compiled import compiled
+from funsearch.envs.catalogues import Catalogue, Layout
 from funsearch.envs.world import Arrays, ArrayWorld, Info
 
 _Array = NDArray[Any]
@@ -23,6 +26,7 @@ _SYMBOLS = _KINDS + 1
 _DRIFT = 2 / 3  # the chance of a step towards the drawn depth, and afterwards towards idleness
 _MAX_DEPTH = 10_000
 _MAX_EVENTS = 1_000_000
+_LISTED_TASKS = 4  # one more would take the listing from thousands of episodes to tens of thousands
 _ONE_HOT = np.eye(_SYMBOLS, dtype=np.float32)
 
 _EVENT, _TIME, _LENGTH, _DEPTH, _QUESTIONS, _ASKED, _CORRECT, _SUCCESS = range(8)
@@ -116,6 +120,9 @@ class NestedTasks(ArrayWorld):
         _checks.integer("the number of events", len(events), 1, _MAX_EVENTS)
         return _pack([_checks.integer("an event", event, 0, _FINISHED) for event in events])
 
+    def catalogue(self) -> Catalogue:
+        return Scripts(self)
+
     def step(self, actions: Any) -> NDArray[np.float64]:
         checked, rewards = _checks.discrete_actions(actions, self.episodes, _SYMBOLS), np.zeros(self.episodes)
         if not _step(self.arrays[0], self.arrays[1], checked, rewards, self.terminated):
@@ -176,3 +183,53 @@ def _image(caption: str, stack: list[int], depth: int) -> NDArray[np.uint8]:
         if tile >= 16:
             draw.text((x + tile / 2 - 4, y + tile / 2 - 7), _LETTERS[kind], "white")
     return np.array(image)
+
+
+class Scripts(Catalogue):
+    """Lists the episodes with few interruptions: at any depth, there are endlessly many longer ones."""
+
+    scope = f"with at most {_LISTED_TASKS} interruptions"
+    unit = "interruptions"
+
+    def __init__(self, world: NestedTasks) -> None:
+        super().__init__()
+        self._world = world
+
+    def layout(self, seed: int) -> Layout:
+        return {"events": self._world.generate(seed)[0][0].tolist()}
+
+    def listing(self) -> Iterator[Layout] | None:
+        low, high = self._world.depth
+        if high > _LISTED_TASKS:
+            return None
+        scripts = (each for depth in range(low, high + 1) for each in _all_events([], 0, depth, False))
+        return ({"events": events} for events in sorted(scripts, key=len))
+
+    def parts(self, layout: Layout) -> list[tuple[int, int]]:
+        """The places at which each task begins and is finished."""
+        begun, tasks = [], []
+        for place, event in enumerate(layout["events"]):
+            if event == _FINISHED:
+                tasks.append((begun.pop(), place))
+            else:
+                begun.append(place)
+        return tasks
+
+    def without(self, layout: Layout, parts: Sequence[tuple[int, int]]) -> Layout | None:
+        """The depth is the instance's size, and so must stay."""
+        gone = set(itertools.chain(*parts))
+        events = [event for place, event in enumerate(layout["events"]) if place not in gone]
+        is_as_deep = events and _pack(events)[1][_DEPTH] == _pack(layout["events"])[1][_DEPTH]
+        return {"events": events} if is_as_deep else None
+
+
+def _all_events(events: list[int], pending: int, depth: int, reached: bool) -> Iterator[list[int]]:
+    """Every way in which `_events` can go on from these, with at most `_LISTED_TASKS` tasks."""
+    if reached and not pending:
+        yield events
+        return
+    if pending:
+        yield from _all_events([*events, _FINISHED], pending - 1, depth, reached)
+    if pending < depth and len(events) - events.count(_FINISHED) < _LISTED_TASKS:
+        for kind in range(_KINDS):
+            yield from _all_events([*events, kind], pending + 1, depth, reached or pending + 1 == depth)

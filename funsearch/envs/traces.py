@@ -20,6 +20,8 @@ _LAST_STEPS = 5
 _PATH_RUNS = 40  # runs of one action that are shown
 _MAX_NUMBERS = 24  # a larger observation or action is left out
 _OUT_OF_STEPS = "reached the step limit"
+_STOPPED = "stopped because the program gave no more actions"
+_IN_A_LOOP, _STUCK = "It was in a loop of", "It was stuck in one state."
 
 
 @dataclass(frozen=True)
@@ -98,9 +100,7 @@ class Tracer:
             else []
         )
         if period:
-            lines.append(
-                f"It was in a loop of {period} steps." if period > 1 else "It was stuck in one state."
-            )
+            lines.append(f"{_IN_A_LOOP} {period} steps." if period > 1 else _STUCK)
         if isinstance(remarks := episode.info.get("remarks"), str) and remarks:
             lines.append(remarks[:1000])
         if len(trace.first):
@@ -127,6 +127,15 @@ class Tracer:
         return fields if sum(values.shape[1] for values in fields.values()) <= _MAX_NUMBERS else {}
 
 
+def kind_of_failure(trace: str) -> str:
+    """One unsolved episode's `endings` and `course`, in a word or two."""
+    ending, _, course = trace.partition("\n")
+    if course.startswith((_IN_A_LOOP, _STUCK)):
+        return "loop"
+    kinds = {_OUT_OF_STEPS: "step limit", _STOPPED: "stopped", "crashed": "crash", "left the road": "crash"}
+    return next((kind for words, kind in kinds.items() if words in ending), "low score")
+
+
 def named_parts(observations: Any, names: Sequence[Any] | None, label: str = "obs") -> dict[str, Any]:
     """A batch of observations as its numeric parts, each with a row for every episode."""
     if isinstance(observations, Mapping | tuple):
@@ -150,7 +159,7 @@ def _ending(episode: Episode, stopped: bool) -> str:
     if info.get("success") is True:
         return "succeeded"
     if stopped:
-        return "stopped because the program gave no more actions"
+        return _STOPPED
     if not episode.terminated:
         return _OUT_OF_STEPS
     if isinstance(ending := info.get("ending"), str) and ending:

@@ -10,6 +10,8 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
+from funsearch.envs.catalogues import Catalogue
+
 Info = dict[str, Any]
 Arrays = tuple[NDArray[Any], ...]
 
@@ -69,6 +71,10 @@ class World(ABC):
     @abstractmethod
     def render(self, slot: int, mode: str) -> Any:
         """Text for the mode `ansi`, an image for `rgb_array`."""
+
+    def catalogue(self) -> Catalogue:
+        """How a probe can list and simplify the instances."""
+        return Catalogue()
 
     def close(self) -> None:  # noqa: B027
         """Release whatever the world holds outside this process."""

@@ -1,7 +1,7 @@
 """The Karel tasks: each adds its defaults, starts and choice of reward to one world."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import combinations, count
 from typing import Any, ClassVar
@@ -11,7 +11,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from funsearch.envs import _checks, _stream
-from funsearch.envs.karel import layouts, mazes, rules
+from funsearch.envs.catalogues import Catalogue
+from funsearch.envs.karel import catalogues, layouts, mazes, rules
 from funsearch.envs.karel.layouts import Grid, Layout
 from funsearch.envs.world import Arrays, ArrayWorld, Info
 
@@ -30,6 +31,7 @@ class _Karel(ArrayWorld):
     side: ClassVar[int]
     limit: ClassVar[int | None]
     reward_rules: ClassVar[Mapping[str, int]]  # the first is the default
+    cataloguer: ClassVar[Callable[[Any], Catalogue]]
     min_side: ClassVar[int] = 5
     observations: ClassVar[tuple[str, ...]] = ("perceptions", "last_action", "grid")
     start_modes: ClassVar[tuple[str, ...]] = ("random", "paper")
@@ -122,6 +124,9 @@ class _Karel(ArrayWorld):
         success = state[:, rules.SUCCESS].astype(np.bool_)
         return {"hero": state[:, :3], "success": success, "size": state[:, rules.SIZE]}
 
+    def catalogue(self) -> Catalogue:
+        return type(self).cataloguer(self)
+
     def situation(self) -> Arrays:
         """Views of each episode's cells and hero, which are all that an action changes, and of its limit."""
         cells, state, _ = self.arrays
@@ -158,6 +163,7 @@ class StairClimber(_GoalTask):
 
     side, limit = 12, 50
     reward_rules: ClassVar = {"sparse": rules.GOAL}
+    cataloguer = catalogues.Stairs
     _pairs = tuple(combinations(range(1, side - 1), 2))
 
     def _check_shape(self) -> None:
@@ -179,6 +185,7 @@ class Maze(_GoalTask):
     limit: ClassVar[int | None] = 100
     reward_rules: ClassVar = {"sparse": rules.GOAL, "shaped": rules.GOAL_SHAPED}
     observations = (*_Karel.observations, "window")
+    cataloguer: ClassVar[Callable[[Any], Catalogue]] = catalogues.TreeMazes
 
     def _carve(self, grid: Grid) -> None:
         mazes.carve_tree(grid, False)
@@ -233,6 +240,7 @@ class SparseMaze(Maze):
     """Reach the marker across a field of small obstacles."""
 
     side, limit = 20, 1000
+    cataloguer = catalogues.OpenMazes
     start_modes = ("random",)
 
     def _carve(self, grid: Grid) -> None:
@@ -243,6 +251,7 @@ class DeepMaze(Maze):
     """Reach the marker through corridors with loops, by default in 2L + 2 steps for a path of L moves."""
 
     side, limit, min_side = 19, None, 7
+    cataloguer = catalogues.OpenMazes
     start_modes = ("random",)
     second_draw = False
 
@@ -254,6 +263,7 @@ class TopOff(_Karel):
     """Put a second marker on each one in the bottom row, and end in the bottom right corner."""
 
     side, limit, min_side = 12, 100, 3
+    cataloguer = catalogues.TopOffs
     reward_rules: ClassVar = {"dense": rules.TOP_OFF_DENSE, "sparse": rules.TOP_OFF_SPARSE}
 
     def _check_shape(self) -> None:
@@ -290,6 +300,7 @@ class TopOff(_Karel):
 
 
 class _RoomTask(_Karel):
+    cataloguer = catalogues.Rooms
     markers: ClassVar[int]
     paper_columns: ClassVar[tuple[int, ...]]
 
