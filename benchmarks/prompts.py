@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.spec.loader import load_spec
 
-SPECS = ("four_corner", "sparse_maze", "cap_set", "parking")
+SPECS = ("four_corner", "sparse_maze")
 SAMPLING: dict[str, Any] = {"n": 6, "max_tokens": 500, "temperature": 0.6, "top_p": 0.95, "seed": 100}
 
 
@@ -50,7 +51,9 @@ async def evaluate(name: str, replies: list[dict[str, Any]]) -> tuple[Evaluation
     async with Sandbox(spec, 1) as sandbox:
         for reply in replies:
             try:
-                source = parse_reply(Reply(**reply), spec.function, spec.seed, [spec.seed], False)
+                source = parse_reply(
+                    Reply(**reply), spec.function, spec.seed, [spec.seed], prelude=spec.prelude
+                )
                 results.append(await sandbox.evaluate(source, Target()))
             except CandidateFailure as failure:
                 results.append(Evaluation(failure.status, error=str(failure)))
@@ -76,14 +79,22 @@ def main() -> None:
     parser.add_argument("--spec", action="append", help=f"of one function; default: {SPECS}")
     arguments = parser.parse_args()
     arguments.folder.mkdir(exist_ok=True)
+    pairs = [each.partition("=")[::2] for each in arguments.prompts]
+    cells = [(label, checkout, name) for name in arguments.spec or SPECS for label, checkout in pairs]
+
+    def replies_for(label: str, checkout: str, name: str) -> list[dict[str, Any]]:
+        if not (path := arguments.folder / f"{label}-{name}.json").exists():
+            prompt = first_prompt(Path(checkout), name, arguments.folder)
+            replies = ask(arguments.base_url, arguments.model, prompt)
+            path.write_text(json.dumps({"prompt": prompt, "replies": replies}, indent=1))
+        return list(json.loads(path.read_text())["replies"])
+
+    # All requests at once: on a CPU, a batch of replies takes little longer than one.
+    with ThreadPoolExecutor(len(cells)) as threads:
+        answers = list(threads.map(lambda cell: replies_for(*cell), cells))
     print("| Prompts | Spec | Replies | Ran | Beat the seed | Cut off | Failures |\n" + "|---" * 7 + "|")
-    for name in arguments.spec or SPECS:
-        for label, _, checkout in (each.partition("=") for each in arguments.prompts):
-            if not (path := arguments.folder / f"{label}-{name}.json").exists():
-                prompt = first_prompt(Path(checkout), name, arguments.folder)
-                replies = ask(arguments.base_url, arguments.model, prompt)
-                path.write_text(json.dumps({"prompt": prompt, "replies": replies}, indent=1))
-            print(row(label, name, json.loads(path.read_text())["replies"]), flush=True)
+    for (label, _, name), replies in zip(cells, answers, strict=True):
+        print(row(label, name, replies), flush=True)
 
 
 if __name__ == "__main__":
