@@ -4,15 +4,16 @@ import functools
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from funsearch.core import FunsearchError
 from funsearch.sandbox.kernel import Layers
 from funsearch.sandbox.limits import is_withheld
 from funsearch.spec import forks
-from funsearch.spec.loader import bundled, load_spec
-from funsearch.spec.model import Inputs, Spec
+from funsearch.spec.kinds import ForeignTask
+from funsearch.spec.loader import bundled, load_recipe
+from funsearch.spec.model import Recipe, Spec, is_fileless
 
 MAX_BYTES, MAX_FILES = 100_000_000, 10_000
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules")
@@ -20,12 +21,9 @@ _SKIPPED_FOLDERS = ("__pycache__", "node_modules")
 
 @dataclass(frozen=True)
 class Parcel:
-    path: Path  # on the coordinator
+    recipe: Recipe  # with the coordinator's path
     is_bundled: bool
-    text: str
     digest: str
-    options: Mapping[str, str]
-    inputs: Inputs | None
     files: Mapping[Path, tuple[int, bytes]]  # each one's mode and content, by its path on the coordinator
     cwd: Path
     release: str
@@ -35,8 +33,7 @@ class Parcel:
     def of(cls, spec: Spec) -> "Parcel":
         ours = spec.path in bundled().values()
         files = {} if ours else _read(_roots(spec))
-        about = spec.text, spec.digest, dict(spec.options), spec.inputs
-        return cls(spec.path, ours, *about, files, Path.cwd(), release(), Layers.detect())
+        return cls(spec.recipe, ours, spec.digest, files, Path.cwd(), release(), Layers.detect())
 
     def unpack(self, root: Path) -> Spec:
         """Lay the files out below `root` as they lie on the coordinator, go there, and load the spec."""
@@ -52,10 +49,12 @@ class Parcel:
             copy.chmod(mode)
         moved(self.cwd, root).mkdir(parents=True, exist_ok=True)
         os.chdir(moved(self.cwd, root))  # a spec may name its data relative to either place
-        path = bundled()[self.path.stem] if self.is_bundled else moved(self.path, root)
-        spec = load_spec(path, self.inputs, options=self.options, text=self.text)
+        path = self.recipe.path
+        if not is_fileless(path):
+            path = bundled()[path.stem] if self.is_bundled else moved(path, root)
+        spec = load_recipe(replace(self.recipe, path=path))
         if spec.digest != self.digest:
-            raise FunsearchError(f"{self.path.name} loads other modules there than on the coordinator")
+            raise FunsearchError(f"{path.name} loads other modules there than on the coordinator")
         return spec
 
 
@@ -73,8 +72,10 @@ def release() -> str:
 
 
 def _roots(spec: Spec) -> list[Path]:
-    if spec.task:
-        return [*spec.task.folders, *spec.task.readable, *([spec.task.config] if spec.task.config else [])]
+    if isinstance(task := spec.kind, ForeignTask):
+        return [*task.places, *task.readable, *([task.config] if task.config else [])]
+    if is_fileless(spec.path):
+        return []
     prompt = [(spec.path.parent / spec.options["prompt"]).resolve()] if "prompt" in spec.options else []
     return [spec.path.parent, *map(Path, forks.import_paths(spec.path, spec.options)), *prompt]
 

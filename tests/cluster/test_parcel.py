@@ -36,6 +36,14 @@ def test_files_beside_a_spec_travel_but_no_keys_databases_or_environments(spec, 
     assert there.path.with_name("linked.txt").read_text() == "far" and there.inputs == [1]
 
 
+def test_a_spec_without_a_file_travels_and_takes_nothing_from_the_working_folder(spec, tmp_path):
+    from_python = load_spec("def guess(n):\n    return 1\n", [3], evaluator=lambda f, n: f(n) + n)
+    for here in (from_python, load_spec("CartPole-v1")):
+        packed = Parcel.of(here)
+        there = packed.unpack(tmp_path / "node")
+        assert not packed.files and (there.digest, there.inputs) == (here.digest, here.inputs)
+
+
 def test_a_bundled_spec_sends_no_files():
     assert not Parcel.of(load_spec("maze")).files
 
