@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
+from funsearch.cli.browse import print_program
 from funsearch.cli.common import (
     DEFAULT_DB,
     Db,
@@ -17,7 +18,6 @@ from funsearch.cli.common import (
     Workers,
     notify,
     pairs,
-    print_code,
     print_json,
     say,
 )
@@ -128,6 +128,10 @@ def evolve(
     evaluator: Annotated[
         Path | None, Option(metavar="FILE", help="Run SPEC as an OpenEvolve task with this evaluator.")
     ] = None,
+    edit: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="In such a task, also change this file, folder or pattern. Repeatable."),
+    ] = None,
     start_from: Annotated[
         list[str] | None,
         Option("--from", metavar="POLICY", help="A further seed program: a file or an id. Repeatable."),
@@ -147,7 +151,8 @@ def evolve(
     from funsearch.search.evolve import evolve
     from funsearch.search.progress import Progress
 
-    keywords, progress = _keywords(context.params) | {"db": db}, Progress()
+    keywords, progress = _keywords(context.params), Progress()
+    keywords["db"] = db
     try:
         with displaying(progress):
             result = evolve(**keywords, notify=notify, progress=progress)
@@ -165,7 +170,7 @@ def evolve(
         print(visible(result["prompt"]), end="")
     else:
         for each in result.get("runs", [result]):
-            _print_result(each)
+            _print_result(each, db)
         _print_next(result, spec or result["spec"], db)
 
 
@@ -190,7 +195,7 @@ def _keywords(flags: Mapping[str, Any]) -> dict[str, Any]:
     return keywords
 
 
-def _print_result(result: Mapping[str, Any]) -> None:
+def _print_result(result: Mapping[str, Any], db: Path) -> None:
     best = result["best"]
     title = f"candidate {best['id']}, {best['made_by']}, fitness {best['score']:.6g}"
     say(f"\nBest of run {result['run']}: {title}\n", "bold")
@@ -202,7 +207,7 @@ def _print_result(result: Mapping[str, Any]) -> None:
             say(f"After {each['sample']:,} samples it was steered with {what}.\n")
     if result["ended_by"] == "optimum":
         say(f"The search stopped after {result['samples']:,} samples, at the spec's optimum.\n")
-    print_code(best["source"])
+    print_program(best["id"], best["source"], db)
     say()
     _print_scores(result)
     if best["warning"]:

@@ -161,7 +161,7 @@ class Endpoint:
         """The keywords that make it again, without its secrets. Optional parts appear only if set."""
         optional = ("request", "header", "reasoning_effort")
         values = {name: value for name, value in asdict(self).items() if value or name not in optional}
-        values = json.loads(json.dumps(values))
+        values = dict(json.loads(json.dumps(values)))
         return values | ({"request": self._request_without_secrets()} if self.request else {})
 
     def identity(self) -> dict[str, Any]:

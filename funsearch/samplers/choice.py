@@ -59,16 +59,15 @@ class SamplerChoice:
             return [self._adapted(spec, self.source)]
         offered = {"spec": spec, "notify": notify, "on_tokens": on_tokens, "prompting": self.prompting}
         offered |= {"mode": self.mode, "timeout": self.timeout, "command": self.command}
-        made = [
-            construct("sampler", self.source, **offered, endpoint=each) for each in self.endpoints or [None]
-        ]
+        endpoints: Sequence[Endpoint | None] = self.endpoints or (None,)
+        made = [construct("sampler", self.source, **offered, endpoint=each) for each in endpoints]
         return made if self.source in BUILT_IN.values() else [self._adapted(spec, each) for each in made]
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a run to go on, beside the sampler's name."""
         if self.is_mutator:
             return {}
-        facts = self.endpoints[0].identity() if self.endpoints else {"mode": self.mode}
+        facts: dict[str, Any] = self.endpoints[0].identity() if self.endpoints else {"mode": self.mode}
         if self.command:
             facts["command"] = short_hash(self.command)
         if self.source not in BUILT_IN.values() and not self.name and (marks := _marks(self.source)):

@@ -18,6 +18,7 @@ from funsearch.llm.endpoint import Endpoint
 from funsearch.samplers.model.templates import BUNDLED, PromptSettings, read_template
 from funsearch.search.budget import Budget
 from funsearch.spec.gym_ids.names import with_ood
+from funsearch.spec.project import with_edit
 from funsearch.strategies.choice import BUILT_IN, choose_strategy
 from funsearch.strategies.settings import Settings
 from funsearch.util.settings import checked, checked_value, checked_values, names, refuse_unknown
@@ -42,6 +43,7 @@ class Setup:
     serve: bool = False  # start a local model server
     options: Mapping[str, Any] = field(default_factory=dict)  # the spec's
     ood: str | Sequence[str] = ()  # for a Gymnasium id; short for the option `ood`
+    edit: str | Path | Sequence[str | Path] = ()  # further files of another tool's task; the option `edit`
     evaluator: Any = None  # another tool's file, or a callable; the spec's loader checks it
     start_from: Policy | Sequence[Policy] = ()  # further seed programs
     workers: Annotated[int, Ge(1), Le(1024)] | None = None
@@ -137,7 +139,7 @@ def listed(value: Any) -> list[Any]:
 
 def search_settings(strategy: Any = None) -> dict[str, type[Settings]]:
     """Each setting of a built-in strategy or of this one, with a class that has it."""
-    strategies = [*reversed(BUILT_IN), *([] if strategy is None else [strategy])]
+    strategies = [*reversed(list(BUILT_IN)), *([] if strategy is None else [strategy])]
     kinds = [choose_strategy(each).settings for each in strategies]
     return {name: kind for kind in kinds for name in names(kind)}
 
@@ -167,7 +169,7 @@ def _checked(values: Mapping[str, Any], what: str = "setting") -> Config:
     if isinstance(hints := prompt.get("hint"), list | tuple):
         prompt["hint"] = "\n".join(checked_value("hint", Sequence[str], hints))
     setup = checked_values(Setup, of(Setup))
-    setup["options"] = with_ood(setup.get("options"), setup.get("ood"))
+    setup["options"] = with_edit(with_ood(setup.get("options"), setup.get("ood")), setup.get("edit", ()))
     return Config(
         **setup,
         budget=checked(Budget, of(Budget)),

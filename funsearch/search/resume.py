@@ -44,7 +44,7 @@ def stored_settings(request: Request, resumed: Row | None) -> dict[str, Any]:
         return {**run["settings"], "budget": request.budget.stored(), "replay": run["id"]}
     sampler = request.sampler
     endpoints = [endpoint.stored() for endpoint in sampler.endpoints]
-    stored = {
+    stored: dict[str, Any] = {
         "search": _search_settings(request),
         "budget": request.budget.stored(),
         "endpoint": next(iter(endpoints), None),

@@ -44,8 +44,8 @@ def choose_strategy(choice: Any) -> StrategyChoice:
     if is_object or isinstance(found, type) or not callable(found):
         _check_methods(found)
     kind = type(found) if is_object else found
-    name = next((name for name, each in BUILT_IN.items() if each is kind), None)
-    if name is None and (name := name_of(found)) in BUILT_IN:
+    name = next((name for name, each in BUILT_IN.items() if each is kind), name_of(found))
+    if BUILT_IN.get(name, kind) is not kind:
         raise UsageError(f"a strategy of your own needs another `name` than {name}")
     settings = getattr(found, "Settings", Settings)
     if not (isinstance(settings, type) and issubclass(settings, Settings)):
@@ -74,7 +74,7 @@ def _take(strategy: Any) -> Any:
 
 def _parameters(strategy: Any) -> dict[str, Any]:
     """Its attributes that are numbers, text or settings."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in getattr(strategy, "__dict__", {}).items():
         if isinstance(value, Settings):
             found |= dataclasses.asdict(value)

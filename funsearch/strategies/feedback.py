@@ -7,6 +7,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from funsearch.code.files import changes, split_files
 from funsearch.core import Ask, Candidate, CandidateFailure, Edit, Reply
 from funsearch.samplers.model.replies import answer_text
 from funsearch.spec.model import Spec
@@ -84,9 +85,9 @@ def _attempt(spec: Spec, attempt: Candidate, parent: Candidate) -> str:
         result = f"failed ({attempt.status}): {error}"
     else:
         result = f"was {error}" if attempt.dropped else f"had fitness {attempt.fitness:.7g}"
-    changes = _changes(parent, attempt)
-    if len(changes) <= _LESSON_LINES:
-        return "\n    ".join([f"- This change to the last program {result}", *changes])
+    changed = _changes(parent, attempt)
+    if len(changed) <= _LESSON_LINES:
+        return "\n    ".join([f"- This change to the last program {result}", *changed])
     remarks = (each for each in _remarks(spec, attempt.source) if each not in parent.source)
     idea = next(remarks, "")[:_LINE_CHARS]
     size = f"{len(attempt.source.splitlines())} lines"
@@ -211,7 +212,15 @@ def summary_in(ask: Ask, reply: Reply) -> tuple[str, Reply]:
 
 
 def _changes(parent: Candidate, child: Candidate) -> list[str]:
-    diff = difflib.unified_diff(parent.source.splitlines(), child.source.splitlines(), n=0, lineterm="")
+    """The lines that differ. In a program of several files, each file's come after its name."""
+    if not split_files(child.source):
+        return _changed_lines(parent.source, child.source)
+    files = changes(parent.source, child.source)
+    return [line for each in files for line in (f"In {each.path}:", *_changed_lines(each.old, each.new))]
+
+
+def _changed_lines(old: str, new: str) -> list[str]:
+    diff = difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm="")
     return [line[:120] for line in list(diff)[2:] if not line.startswith("@@") and line[1:].strip()]
 
 
