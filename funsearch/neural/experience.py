@@ -60,10 +60,13 @@ class Experience:
     def restart(self, leg: int) -> None:
         """Start afresh with an empty journal. Each `leg` has its own stream of episodes."""
         streams = [int(np.random.SeedSequence([seed, 0, leg]).generate_state(1)[0]) for seed in self._seeds]
-        self.observations, _ = self._envs.reset(seed=streams)
+        self.observations = self._flat(self._envs.reset(seed=streams)[0])
         self._journal = bytearray()
         self._returns = np.zeros(len(self._seeds))
         self.last = np.zeros(len(self._seeds), int)
+
+    def _flat(self, observations: Array) -> Array:
+        return self.interface.flat(observations, len(self._seeds))
 
     def inputs(self) -> Array:
         return self.interface.inputs(self.observations, self.last)
@@ -71,7 +74,8 @@ class Experience:
     def step(self, choices: Array) -> Step:
         self._journal += choices.astype(self._choice_type).tobytes()
         actions = self.interface.action_table.take(choices, axis=0)
-        self.observations, rewards, terminated, truncated, info = self._envs.step(actions)
+        observations, rewards, terminated, truncated, info = self._envs.step(actions)
+        self.observations = self._flat(observations)
         ended = terminated | truncated
         self._returns += rewards
         self.last = choices + 1
@@ -80,7 +84,7 @@ class Experience:
             self._totals[i] += self._returns[i]
             self._episodes[i] += 1
             self._returns[i] = self.last[i] = 0
-        return Step(rewards, terminated, ended, info["final_obs"])
+        return Step(rewards, terminated, ended, self._flat(info["final_obs"]))
 
     def journal(self) -> Array:
         """Every choice since the last restart, as (steps, seeds)."""

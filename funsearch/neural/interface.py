@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ from gymnasium import spaces
 
 from funsearch.core import UsageError
 from funsearch.neural.layers import Array
+from funsearch.neural.standard.acting import encode
+from funsearch.neural.standard.spaces import Field, fields_of
 
 _MAX_ACTIONS = 1024
 _MAX_INPUTS = 100_000
@@ -26,6 +28,7 @@ class Interface:
     categories: list[list[int]]  # for discrete observations, each one's first value and count: one-hot coded
     plane_axis: int | None  # for a grid, the axis of one observation that holds its planes
     scale: float  # observations are multiplied by it
+    fields: list[Field] = field(default_factory=list)  # of a Dict or a Tuple
 
     @property
     def env_options(self) -> dict[str, Any]:
@@ -39,6 +42,10 @@ class Interface:
     @cached_property
     def _one_hots(self) -> Array:
         return np.eye(len(self.actions) + 1, dtype=np.float32)
+
+    def flat(self, observations: Any, count: int) -> Array:
+        """A batch of observations as the one array that `inputs` takes."""
+        return encode(self.fields, observations, count) if self.fields else observations
 
     def inputs(self, observations: Array, last: Array) -> Array:
         """A batch of inputs. `last` holds the last choices plus one, and 0 at the start of an episode."""
@@ -76,26 +83,24 @@ def interface_to(envs: Any, observation: str, resolution: int, last_action: bool
         if not is_grid(space):
             raise UsageError(f"a convolutional network needs a grid with three axes, not {space}")
         plane_axis = 2 if space.shape[2] <= 4 < space.shape[0] else 0  # images come with their colours last
+    actions = _actions(envs.single_action_space, resolution)
+    fields = fields_of(space)  # which also refuses what no network can observe
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return Interface(observation, actions, last_action, [], None, 1.0, fields)
     categories = _categories(space)
     size = sum(n for _, n in categories) or math.prod(space.shape)
     if size > _MAX_INPUTS:
         raise UsageError(f"the observation has {size:,} inputs, and a network takes at most {_MAX_INPUTS:,}")
     pixels = isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255
-    actions = _actions(envs.single_action_space, resolution)
     return Interface(observation, actions, last_action, categories, plane_axis, 1 / 255 if pixels else 1.0)
 
 
 def _categories(space: spaces.Space[Any]) -> list[list[int]]:
-    if isinstance(space, spaces.Box | spaces.MultiBinary):
-        return []
     if isinstance(space, spaces.Discrete):
         return [[int(space.start), int(space.n)]]
     if isinstance(space, spaces.MultiDiscrete):
         return [[int(first), int(n)] for first, n in zip(space.start.flat, space.nvec.flat, strict=True)]
-    raise UsageError(
-        f"a network cannot observe {space}: use Box, MultiBinary, Discrete or MultiDiscrete "
-        "(gymnasium.wrappers.FlattenObservation turns most spaces into a Box)"
-    )
+    return []
 
 
 def _actions(space: spaces.Space[Any], resolution: int) -> list[Any]:

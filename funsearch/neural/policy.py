@@ -54,7 +54,7 @@ class _Policy:
 
     def act(self, observations: Array, active: Array) -> tuple[Array, Array | None]:
         looping = self._loops.may_end(self._last, self._memory, active) if self._loops else None
-        choices = self._choose(observations, active)
+        choices = self._choose(self._interface.flat(observations, len(active)), active)
         self._last = choices + 1
         return self._interface.action_table.take(choices, axis=0), looping
 

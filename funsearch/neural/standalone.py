@@ -8,6 +8,7 @@ from funsearch.neural import layers
 from funsearch.neural.interface import Interface
 from funsearch.neural.layers import Array
 from funsearch.neural.network import Layer, Network, blank_memory, input_width
+from funsearch.neural.standard import acting
 
 _NEEDS: dict[str, tuple[Callable[..., Array], ...]] = {
     "conv": (layers.relu, layers.convolve),
@@ -34,6 +35,7 @@ class Agent:
 def source_of(network: Network, interface: Interface) -> str:
     """The layers' functions, an `Agent` class, and the weights, exact to the last bit."""
     functions = dict.fromkeys(function for part in _NEEDS if part in network for function in _NEEDS[part])
+    functions |= dict.fromkeys([acting.encode, acting.shrink] if interface.fields else [])
     reset = ["self.last = 0  # the last choice plus one"]
     if "lstm" in network:
         reset.append(f"self.memory = np.zeros({blank_memory(network, 1).shape}, np.float32)")
@@ -59,6 +61,8 @@ def _body(lines: list[str]) -> str:
 
 
 def _input_lines(interface: Interface) -> Iterator[str]:
+    if interface.fields:
+        yield f"obs = encode({interface.fields!r}, obs, 1)"
     yield "x = np.asarray(obs, np.float32)" + (f" * {interface.scale!r}" if interface.scale != 1 else "")
     if interface.plane_axis is not None:
         yield f"x = np.moveaxis(x, {interface.plane_axis!r}, -1)[None]"

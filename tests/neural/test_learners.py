@@ -31,6 +31,7 @@ def reports(train, job, settings):
     [
         (ppo.train, HARVESTER, ppo.Settings(**SMALL)),
         (dqn.train, PARKING, SMALL_DQN),
+        pytest.param(dqn.train, Split("Blackjack-v1"), SMALL_DQN, marks=pytest.mark.slow),
         pytest.param(ppo.train, HARVESTER, ppo.LstmSettings(**SMALL, sequence=20), marks=pytest.mark.slow),
         pytest.param(ppo.train, HARVESTER, ppo.ConvSettings(**SMALL, channels=4), marks=pytest.mark.slow),
     ],

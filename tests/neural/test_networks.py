@@ -57,6 +57,7 @@ def play_export(trained, split, seed):
         ("actor", HARVESTER, {"last_action": True}),
         ("actor", Split("funsearch/SparseMaze-v0", 2, max_steps=40), {"observation": "window"}),
         ("actor", Split("FrozenLake-v1", 3), {"last_action": True}),
+        ("actor", Split("Blackjack-v1", 9), {"last_action": True}),
         ("lstm", HARVESTER, {}),
         ("lstm", Split("funsearch/NestedTasks-v0", 4), {}),
         ("q", Split("funsearch/Parking-v0", 2, max_steps=40), {}),
@@ -141,7 +142,7 @@ def test_continuous_actions_are_ranked_in_the_order_of_the_papers_dqn():
 @pytest.mark.parametrize(
     ("observations", "actions", "message"),
     [
-        (spaces.Dict(a=spaces.Discrete(2)), spaces.Discrete(2), "FlattenObservation"),
+        (spaces.Sequence(spaces.Discrete(2)), spaces.Discrete(2), "cannot observe Sequence"),
         (spaces.Discrete(10**6), spaces.Discrete(2), "at most 100,000"),
         (spaces.Discrete(2), spaces.Box(-np.inf, np.inf, (1,)), "bounded Box"),
         (spaces.Discrete(2), spaces.MultiBinary(3), "cannot act in MultiBinary"),

@@ -25,8 +25,8 @@ def for_ppo(split: Split) -> dict[str, Any]:
     if not design["actions"]["choices"]:
         return _common(split, 1_000_000) | {"entropy": 0.0}
     if "numbers" in kinds:
-        return _common(split, 500_000) | {"gamma": 0.995}
-    return _common(split, 200_000)
+        return _common(split, 250_000) | {"gamma": 0.995}
+    return _common(split, 150_000)
 
 
 def for_sac(split: Split) -> dict[str, Any]:

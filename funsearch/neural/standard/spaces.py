@@ -43,12 +43,18 @@ class Design(TypedDict):
 
 def design_for(observations: spaces.Space[Any], actions: spaces.Space[Any], **env_options: str) -> Design:
     """Raises `UsageError`, naming the space, if no network fits."""
-    fields = sorted(_fields(observations, []), key=lambda field: field["kind"] != "image")
-    if not fields:
-        raise UsageError(f"a network cannot observe {observations}: it holds no numbers")
-    _check_width(sum(field["size"] for field in fields))
+    fields = fields_of(observations)
     image = fields[0].get("pooled", [])
     return Design(fields=fields, image=image, actions=actions_of(actions), env_options=env_options)
+
+
+def fields_of(space: spaces.Space[Any]) -> list[Field]:
+    """The parts of an observation that `encode` reads, images first. Raises `UsageError` as `design_for`."""
+    fields = sorted(_fields(space, []), key=lambda field: field["kind"] != "image")
+    if not fields:
+        raise UsageError(f"a network cannot observe {space}: it holds no numbers")
+    _check_width(sum(field["size"] for field in fields))
+    return fields
 
 
 def width_of(design: Design) -> int:
