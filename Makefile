@@ -3,7 +3,7 @@ PYTHON ?= python3
 SPEC ?= specs/sparse_maze.py
 BIN := .venv/bin
 
-.PHONY: evolve test test-slow lint
+.PHONY: evolve test test-slow lint docs
 
 evolve: .venv/.neural
 	$(BIN)/funsearch evolve $(SPEC) $(ARGS)
@@ -19,6 +19,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict --site-dir build/manual
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "funsearch needs Python 3.11 or later: make PYTHON=python3.11")'
