@@ -23,7 +23,9 @@ DEFAULT_DB = Path("funsearch.db")  # as in islands_db, which is too slow an impo
 Db = Annotated[Path, typer.Option("--db", metavar="FILE", help="The database.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
-SpecName = Annotated[str, typer.Argument(metavar="SPEC", help="A spec file, or a bundled spec's name.")]
+SpecName = Annotated[
+    str, typer.Argument(metavar="SPEC", help="A spec file, a bundled spec's name, or a Gymnasium id.")
+]
 PolicyName = Annotated[
     str | None,
     typer.Argument(

@@ -6,17 +6,26 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from funsearch.cli.common import Json, print_json, say
+from funsearch.cli.common import Json, Options, print_json, say
+from funsearch.cli.spec_options import Ood, spec_options
 
 
 def init(
-    path: Annotated[Path, Argument(help="The spec to write, or a folder for it.")] = Path("spec.py"),
+    path: Annotated[
+        Path, Argument(metavar="[PATH|ID]", help="The spec to write, a folder for it, or a Gymnasium id.")
+    ] = Path("spec.py"),
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Where an id's spec goes. Default: spec.py."),
+    ] = None,
+    option: Options = None,
+    ood: Ood = None,
     as_json: Json = False,
 ) -> None:
-    """Write a spec for your own Gymnasium environment, starting from CartPole."""
+    """Write a spec to edit: that of a Gymnasium id, or one for an environment of your own."""
     from funsearch.api.scaffold import init
 
-    files = init(path)
+    files = init(path, output=output, options=spec_options(option, ood))
     if as_json:
         print_json({"spec": files[0], "files": files})
     else:

@@ -12,10 +12,9 @@ from funsearch.evaluation.measure import MEMORY, SIZE, Result
 from funsearch.evaluation.memory import growth
 from funsearch.evaluation.subjects import Subject
 from funsearch.islands_db import DEFAULT_PATH
-from funsearch.sandbox.foreign import describe_task
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
-from funsearch.spec.kinds import ForeignTask, PolicyTask
+from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.loader import Evaluator, SpecName
 from funsearch.spec.model import Inputs, Spec
 from funsearch.util.blocking import to_stderr, wait_for
@@ -97,24 +96,6 @@ def test(
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
 
 
-async def result_row(sandbox: Sandbox, subject: Subject, target: Target) -> dict[str, Any]:  # OLD
-    evaluation = await measure.evaluate(sandbox, subject, target)
-    return dict(measure.result_of(sandbox.spec, evaluation, target.instances(sandbox.spec)))
-
-
-def announce_isolation(sandbox: Sandbox, notify: Notify) -> None:
-    if isinstance(task := sandbox.spec.kind, ForeignTask):
-        notify(describe_task(task, sandbox.layers))
-        return
-    if warning := sandbox.layers.warning():
-        notify(warning)
-    if sandbox.shared_because:
-        notify(
-            "The evaluator and the candidate share one sandboxed process, so a hostile candidate could"
-            f" influence its own score. The reason: {sandbox.shared_because}."
-        )
-
-
 def _targets(
     spec: Spec, splits: Sequence[str], inputs: Inputs | None, sizes: Sequence[int], episodes: int | None
 ) -> dict[str, Target]:
@@ -140,7 +121,8 @@ async def _test_all(
 ) -> list[dict[str, Result]]:
     async with sandbox:
         await measure.prepare(sandbox, next(iter(targets.values())))
-        announce_isolation(sandbox, notify)
+        for notice in sandbox.notices():
+            notify(notice)
 
         async def one(subject: Subject) -> dict[str, Result]:
             spec, evaluations = sandbox.spec, await measure.evaluate_all(sandbox, subject, targets)

@@ -21,8 +21,9 @@ from funsearch.util import reads
 from funsearch.util.blocking import interruptible
 
 T = TypeVar("T")
+_BATCH = 256
 SOLVED = 1 - 1e-9  # a score of 1, allowing for the rounding of summed rewards
-SIZE, MEMORY = "size:", "memory:"  # the rows of `results` that are no split, as in "size:40"
+SIZE, MEMORY, PROBE = "size:", "memory:", "probe:"  # the rows of `results` that are no split, as in "size:40"
 
 
 class Result(TypedDict):
@@ -86,13 +87,14 @@ async def evaluate(sandbox: Sandbox, subject: Subject, target: Target) -> Evalua
     """Run a program in the sandbox, or a trained policy in this process."""
     spec = sandbox.spec
     if subject.source is not None:
-        return await sandbox.evaluate(subject.source, dataclasses.replace(target, detailed=True))
+        detailed = dataclasses.replace(target, detailed=True)
+        return await sandbox.evaluate(subject.source, detailed, quick=subject.id is None)  # it is not stored
     split = target.instances(spec)
     if not isinstance(split, Split):
         raise UsageError(f"{subject.label} is a trained policy, and {spec.path.name} is not a policy spec")
     assert subject.network is not None
     with interruptible():
-        return score_policy(spec, subject.network, split, record=target.record)
+        return score_policy(spec, subject.network, split, record=target.record, trace=target.trace)
 
 
 async def evaluate_all(
@@ -108,16 +110,21 @@ async def prepare(sandbox: Sandbox, target: Target) -> None:
         await sandbox.check_seed(dataclasses.replace(target, count=1))
 
 
-def score_policy(spec: Spec, policy: Policy, split: Split | str, *, record: bool = False) -> Evaluation:
+def score_policy(
+    spec: Spec, policy: Policy, split: Split | str, *, record: bool = False, trace: bool = False
+) -> Evaluation:
     """Score a trusted policy, such as a network, in this process. Programs go through the sandbox."""
     from funsearch.envs.rollout import rollout
+    from funsearch.envs.traces import Tracer
 
     instances = spec.episodes(split) if isinstance(split, str) else split
-    if hasattr(policy, "cutting_loops") and not record and spec.path in bundled().values():
+    if hasattr(policy, "cutting_loops") and not (record or trace) and spec.path in bundled().values():
         policy = policy.cutting_loops()  # no bundled spec scores the length of an episode that fails
+    tracer, batch = Tracer() if trace else None, getattr(policy, "episodes_at_once", _BATCH)
     try:
         with reads.recording() as read:
-            evaluation = score_episodes(spec, rollout(instances, policy, record=record), detailed=True)
+            episodes = rollout(instances, policy, record=record, batch=batch, tracer=tracer)
+            evaluation = score_episodes(spec, episodes, detailed=True, tracer=tracer)
         return dataclasses.replace(evaluation, data_files=tuple(read))
     except CandidateFailure as failure:
         return Evaluation(failure.status, error=str(failure))
@@ -147,19 +154,9 @@ def result_of(spec: Spec, evaluation: Evaluation, instances: Split | Sequence[An
     )
 
 
-def result_row(spec: Spec, evaluation: Evaluation, instances: Any) -> dict[str, Any]:  # OLD
-    return dict(result_of(spec, evaluation, instances))
-
-
-def store(database: Any, policy: int | str, spec: Spec, split: str, row: Any) -> None:  # OLD
-    from funsearch.evaluation import results
-
-    results.store(database, policy, spec, split, row)
-
-
 def named_splits(results: Mapping[str, T]) -> dict[str, T]:
-    """A policy's results without the sizes and the memory measurement."""
-    return {name: each for name, each in results.items() if name != MEMORY and _size(name) is None}
+    """A policy's results without the sizes, the memory measurement and the probe."""
+    return {k: each for k, each in results.items() if k not in (MEMORY, PROBE) and _size(k) is None}
 
 
 def by_size(results: Mapping[str, T]) -> dict[int, T]:

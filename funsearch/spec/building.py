@@ -93,7 +93,18 @@ def build_spec(
             [node for each in statements if _reruns(each, dependents) for node in each.nodes], path
         ),
     )
-    return _as_shown_in(forked.prompt, spec) if forked.prompt else spec
+    return _with_prompt_file(spec, forked)
+
+
+def _with_prompt_file(spec: Spec, forked: forks.ForkOptions) -> Spec:
+    """A file that merely lies beside the spec may be left over from an earlier version of it."""
+    try:
+        return _as_shown_in(forked.prompt, spec) if forked.prompt else spec
+    except FunsearchError as error:
+        if forked.is_prompt_named:
+            raise
+        warning = f"Warning: the prompt file beside {spec.path.name} is passed over: {error}"
+        return dataclasses.replace(spec, warnings=(*spec.warnings, warning))
 
 
 def _kind(declared: Declarations, path: Path) -> TaskKind:

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, Literal, TypeVar, get_args, overload
 
 from funsearch.core import CandidateFailure, Split, Status, unknown
+from funsearch.core.instances import read_ranges
 from funsearch.spec.blocks import Blocks
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,7 +29,7 @@ class RunOptions:
 
     splits: Mapping[str, Split | Sequence[Any]] = field(default_factory=dict)  # episodes, or plain inputs
     reduce: Reduction = "mean"  # how the scores of a split's inputs become one
-    sized: Callable[[int], Split] | None = None  # a split of the given size, for curves and memory
+    sized: Callable[[int], Split | Sequence[Any]] | None = None  # instances of a size, for curves and memory
     sizes: Sequence[int] = ()
     baseline: str | None = None  # the method that `evolve` trains alongside
     methods: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # each method's settings here
@@ -42,6 +43,9 @@ class RunOptions:
     meaning: str = ""  # what the score means, in words for a model
     optimum: float | None = None  # the best possible score on `train`, at which a search stops
     solved: float | None = None  # an instance counts as solved at or above this score
+    ranges: Mapping[str, Any] = field(default_factory=dict)  # where `probe` looks for a failure
+    harden: Mapping[str, Any] = field(default_factory=dict)  # where `evolve --harden` does
+    generate: Callable[..., Any] | None = None  # a plain spec's input, from a `random.Random` and the ranges
 
     def __post_init__(self) -> None:
         if self.reduce not in get_args(Reduction):
@@ -69,6 +73,10 @@ class RunOptions:
             raise ValueError(f"fuel must be at least 1, not {self.fuel!r}")
         if self.sized is not None and not callable(self.sized):
             raise TypeError(f"sized must be a function from a size to a Split, not {self.sized!r}")
+        if self.generate is not None and not callable(self.generate):
+            raise TypeError(f"generate must be a function that makes an input, not {self.generate!r}")
+        read_ranges("ranges", self.ranges)
+        read_ranges("harden", self.harden)
         if not isinstance(self.sizes, Collection) or not all(isinstance(each, Real) for each in self.sizes):
             raise TypeError(f"sizes must be a list of numbers, not {self.sizes!r}")
         for name, values in (("splits", "splits"), ("search", "values"), ("methods", "their settings")):

@@ -18,6 +18,7 @@ COMMON_OPTIONS = (*_LIMITS, "imports", "isolation", "reduce", "prompt", "path")
 class ForkOptions:
     run: RunOptions  # the spec's, as the options change them
     prompt: Path | None  # a file whose preface and seed stand in for the spec's
+    is_prompt_named: bool  # by the user, and not only found beside the spec
 
 
 def import_paths(spec: Path, given: Mapping[str, str]) -> list[str]:
@@ -31,6 +32,8 @@ def import_paths(spec: Path, given: Mapping[str, str]) -> list[str]:
 def read_options(spec: Path, declared: Declarations) -> ForkOptions:
     """A name that the spec itself asks for is the spec's."""
     given = {name: value for name, value in declared.given.items() if name not in declared.asked}
+    if "edit" in given:
+        raise UsageError("--edit is for a task with an evaluator file: a spec's program is one file")
     if "ood" in given:
         raise UsageError(f"--ood is for a Gymnasium id, and {spec.name} defines its own splits")
     for name in given.keys() - COMMON_OPTIONS:
@@ -42,7 +45,7 @@ def read_options(spec: Path, declared: Declarations) -> ForkOptions:
             raise UsageError(f"there is no folder {folder} to import from")
     paired = spec.with_name(f"{spec.stem}_prompt_spec.py")
     prompt = _beside(spec, given["prompt"]) if "prompt" in given else paired if paired.is_file() else None
-    return ForkOptions(_overridden(declared.run, given), prompt)
+    return ForkOptions(_overridden(declared.run, given), prompt, "prompt" in given)
 
 
 def _overridden(run: RunOptions, given: Mapping[str, str]) -> RunOptions:

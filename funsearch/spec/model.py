@@ -10,7 +10,7 @@ from types import CodeType
 from typing import Any
 
 from funsearch.code.source import is_bare_constant
-from funsearch.core import Split, UsageError, unknown
+from funsearch.core import FunsearchError, Split, UsageError, unknown
 from funsearch.spec.decorators import EvolveOptions, RunOptions
 from funsearch.spec.forms import MarkedBlocks, OneFunction, ProgramForm
 from funsearch.spec.gym_ids.names import id_of
@@ -133,12 +133,17 @@ class Spec:
         assert isinstance(split, Split)
         return split
 
-    def sized(self, size: int) -> Split:
-        """Instances of one size, on seeds that no named split uses."""
+    def sized(self, size: int) -> Split | Inputs:
+        """Instances of one size: a plain spec's inputs, or episodes on seeds that no named split uses."""
         if self.run.sized is None:
             raise UsageError(f"{self.path.name} has no instance sizes: give `sized=` to @funsearch.run")
         split = self.run.sized(size)
-        return split if split.first_seed is not None else split.but(first_seed=4_000_000)
+        if isinstance(self.kind, PolicyTask) and isinstance(split, Split):
+            return split if split.first_seed is not None else split.but(first_seed=4_000_000)
+        if isinstance(self.kind, PolicyTask) or not (isinstance(split, list | tuple | range) and split):
+            wanted = "a funsearch.Split" if isinstance(self.kind, PolicyTask) else "a list of inputs"
+            raise FunsearchError(f"{self.path.name}: `sized` must return {wanted}, not {split!r:.80}")
+        return list(split)
 
     def locate(self, error: str) -> str:
         """An error of the seed program, with its line counted in the spec's file."""
