@@ -1,5 +1,6 @@
 """`funsearch test` and `funsearch watch`."""
 
+import re
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -38,6 +39,7 @@ def test(
     ] = None,
     size: Annotated[list[int] | None, Option(help="Instances of this size. Repeatable.")] = None,
     inputs: Annotated[str | None, Option(help="A plain spec's inputs, or a policy spec's sizes.")] = None,
+    instance: Annotated[Path | None, Option(metavar="FILE", help="An instance that `probe` saved.")] = None,
     episodes: Annotated[
         int | None, Option(min=1, max=1_000_000, help="Instances of each split or size.")
     ] = None,
@@ -49,6 +51,9 @@ def test(
     ood: Ood = None,
     evaluator: Annotated[
         Path | None, Option(metavar="FILE", help="An OpenEvolve evaluator; SPEC is then its initial program.")
+    ] = None,
+    edit: Annotated[
+        list[str] | None, Option(metavar="PATH", help="A further file of the task's program. Repeatable.")
     ] = None,
     workers: Workers = None,
     ray: Ray = None,
@@ -65,6 +70,7 @@ def test(
         splits=split or (),
         inputs=inputs,
         sizes=size or (),
+        instance=instance,
         episodes=episodes,
         top=top,
         run=run,
@@ -72,6 +78,7 @@ def test(
         options=spec_options(option, ood),
         workers=workers,
         evaluator=evaluator,
+        edit=edit or (),
         ray=ray,
         notify=notify,
     )
@@ -127,7 +134,12 @@ def watch(
     policy: PolicyName = None,
     split: Annotated[str, Option(metavar="NAME", help="Where the instance comes from.")] = "train",
     size: Annotated[int | None, Option(min=1, help="An instance of this size instead.")] = None,
-    instance: Annotated[int, Option(help="Its place in the split, as `test` lists failures.")] = 0,
+    instance: Annotated[
+        str,
+        Option(
+            metavar="N|FILE", help="Its place in the split, as `test` lists failures; or a file of `probe`."
+        ),
+    ] = "0",
     output: Annotated[
         Path | None, Option("--output", "--gif", "-o", metavar="FILE", help="Write a GIF.")
     ] = None,
@@ -145,13 +157,14 @@ def watch(
 
     if output:
         check_output(output, db)
+    chosen = int(instance) if re.fullmatch(r"[+-]?[0-9]{1,18}", instance) else instance
     replay = watch(
         spec,
         policy,
         db=db,
         split=split,
         size=size,
-        instance=instance,
+        instance=chosen,
         options=spec_options(option, ood),
         notify=notify,
     )
@@ -167,7 +180,7 @@ def watch(
         for step, frame in replay.frames("ansi", most=2):
             print(f"step {step} of {steps}\n{visible(Text.from_ansi(frame).plain)}\n")
     if as_json:
-        facts = {"policy": replay.policy, "instance": instance, "score": replay.score, "steps": steps}
+        facts = {"policy": replay.policy, "instance": chosen, "score": replay.score, "steps": steps}
         print_json(facts | {"actions": replay.actions, "file": output})
     else:
         say(

@@ -29,7 +29,8 @@ SpecName = Annotated[
 PolicyName = Annotated[
     str | None,
     typer.Argument(
-        metavar="[POLICY]", help="A .py file or an id. Default: the best of the spec's latest run."
+        metavar="[POLICY]",
+        help="A .py file, an id, or your own as MODULE:NAME. Default: the latest run's best.",
     ),
 ]
 Options = Annotated[

@@ -25,7 +25,7 @@ def print_splits(
     first = next(iter(columns.values()))
     extras = [name for name, shown in (("failed instances", failed), ("means", len(columns) == 1)) if shown]
     cells = {
-        name: {"failed instances": _some(each["failed"]), "means": _means(each)}
+        name: {"failed instances": _some(each.get("failed", ())), "means": _means(each)}
         for name, each in first.items()
     }
     extras = [extra for extra in extras if any(each[extra] for each in cells.values())]
@@ -47,10 +47,17 @@ def print_splits(
                 say(f"{title} on {name}: {result['error']}", "red")
 
 
+def print_marks(title: str, marks: Sequence[str]) -> None:
+    """Say so if a baseline is no better than random, or was still improving."""
+    if marks:
+        advice = " Give it more steps." if "still improving" in marks else ""
+        say(f"Warning: {title} is {' and '.join(marks)}, so beating it shows little.{advice}", "yellow")
+
+
 def _some(instances: Sequence[int]) -> str:
     more = f" and {len(instances) - _LISTED} more" if len(instances) > _LISTED else ""
     return " ".join(map(str, instances[:_LISTED])) + more
 
 
 def _means(result: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} {value:.4g}" for name, value in result["metrics"].items())
+    return ", ".join(f"{name} {value:.4g}" for name, value in result.get("metrics", {}).items())

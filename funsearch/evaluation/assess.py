@@ -10,52 +10,62 @@ from funsearch.core import Notify, UsageError
 from funsearch.evaluation import measure, results, subjects
 from funsearch.evaluation.measure import MEMORY, SIZE, Result
 from funsearch.evaluation.memory import growth
-from funsearch.evaluation.subjects import Subject
+from funsearch.evaluation.probing.saved import read_instance
+from funsearch.evaluation.subjects import PolicyName, Subject
 from funsearch.islands_db import DEFAULT_PATH
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
+from funsearch.spec.gym_ids.names import with_ood
 from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.loader import Evaluator, SpecName
 from funsearch.spec.model import Inputs, Spec
+from funsearch.spec.project import with_edit
 from funsearch.util.blocking import to_stderr, wait_for
 
 
 def test(
     spec: SpecName,
-    policy: int | str | Path | None = None,
+    policy: PolicyName = None,
     *,
     db: str | Path = DEFAULT_PATH,
     splits: Sequence[str] = (),
     inputs: str | Path | Inputs | None = None,
     sizes: Sequence[int] = (),
+    instance: str | Path | None = None,
     episodes: int | None = None,
     top: int = 1,
     run: int | None = None,
     memory: bool = False,
+    ood: str | Sequence[str] | None = None,
     options: Mapping[str, str] | None = None,
     workers: int | None = None,
     evaluator: Evaluator = None,
+    edit: str | Path | Sequence[str | Path] = (),
     ray: str | None = None,
     notify: Notify = to_stderr,
 ) -> dict[str, Any]:
     """Score a policy on a spec's splits and sizes.
 
-    A stored policy's results are stored too, unless `inputs` or `episodes` are given.
+    A stored policy's results are stored too, unless `inputs`, `instance` or `episodes` are given.
 
     Args:
-        spec: a spec's file or bundled name; with a callable `evaluator`, the function that was evolved.
+        spec: a spec's file, bundled name or Gymnasium id; with a callable `evaluator`, the evolved function.
         policy: a file, a candidate's id, or a trained policy such as `t12`. By default a run's best program.
+            A baseline of your own, given as `module:attr` or as the object, runs outside the sandbox.
         db: the database.
         splits: by default all, and the spec's sizes.
         inputs: a plain spec's inputs, or a policy spec's sizes.
         sizes: sizes of instances, for a spec that gives `sized=`.
+        instance: the file of an instance that `probe` saved.
         episodes: how many instances of each split or size.
         top: how many of the run's best programs to test.
         run: by default the spec's latest.
         memory: also measure how working memory grows with size.
+        ood: for a Gymnasium id, the values of `--ood`.
         options: the values of `--option`.
         workers: how many evaluations run at once.
         evaluator: an OpenEvolve evaluator's file, whose initial program `spec` then is; or a callable.
+        edit: the further files of a task's program, as `evolve` was given them.
         ray: the address of a cluster to evaluate on.
         notify: is given each line that is meant for the user.
 
@@ -67,8 +77,9 @@ def test(
     """
     if top < 1 or (episodes is not None and episodes < 1):
         raise UsageError("top and episodes must be at least 1")
+    options = with_edit(with_ood(options, ood), edit)
     if evaluator is not None and not callable(evaluator):
-        options = {**(options or {}), "evaluator": str(Path(evaluator).absolute())}
+        options["evaluator"] = str(Path(evaluator).absolute())
     own = evaluator if callable(evaluator) else None
     loaded, found = subjects.find(
         spec, policy, db, notify, top=top, run_id=run, options=options, evaluator=own
@@ -78,12 +89,16 @@ def test(
     given = subjects.as_inputs(inputs)
     if isinstance(loaded.kind, PolicyTask) and given is not None:
         sizes, given = [*sizes, *given], None
-    targets = _targets(loaded, splits, given, sizes, episodes)
+    targets = (
+        _targets(loaded, splits, given, sizes, episodes) if splits or sizes or given or not instance else {}
+    )
+    if instance:
+        targets["instance"] = Target(chosen=(read_instance(loaded, instance),))
     if memory and (not loaded.run.sizes or found[0].source is None):
         raise UsageError("--memory needs a program, and a spec that gives `sized=` and `sizes=`")
     measured = wait_for(_test_all(open_sandbox(loaded, workers, ray, notify), found, targets, memory, notify))
     for subject, scored in zip(found, measured, strict=True):
-        if subject.id is not None and given is None and episodes is None:
+        if subject.id is not None and given is None and episodes is None and not instance:
             results.store_all(db, subject.id, loaded, scored, notify)
         if any(each["reads_clock"] for each in scored.values()):
             notify(

@@ -8,18 +8,32 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from funsearch.code.files import split_files
 from funsearch.code.outline import join, outline, providers
-from funsearch.code.source import canonical
+from funsearch.code.source import canonical, read_source
 from funsearch.core import FunsearchError, Notify, Policy, UsageError
 from funsearch.evaluation.comparable import why_not_comparable, why_not_this_task
 from funsearch.evaluation.policy_file import from_synthesized, read_policy
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.trainings import is_trained
+from funsearch.learners.methods import ADDED
 from funsearch.learners.stored import load_policy, stored_policy
 from funsearch.spec.identity import dependencies_of
 from funsearch.spec.inputs import parse_inputs
+from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.loader import SpecName, load_spec, spec_path
 from funsearch.spec.model import Inputs, Spec
+
+PolicyName = int | str | Path | Callable[..., Any] | None
+"""An id, a program's file, or code of the user's that is trusted: `module:attr`, or the object itself."""
+
+_PLAY_AGENT = """
+
+def {function}(obs):
+    agent = Agent()
+    while (action := agent.act(obs)) is not None:
+        obs = yield action
+"""
 
 
 @dataclass(frozen=True)
@@ -67,7 +81,8 @@ def _with_own_helpers(spec: Spec, prelude: str, source: str) -> str:
 
 def trained_policy(database: Database, name: str) -> Subject:
     """The one with an id such as `t12`."""
-    method = trainings.policy(database, name)["training"]["method"]
+    training = trainings.policy(database, name)["training"]
+    method = training["label"] if training["method"] == ADDED else training["method"]
     return Subject(name, f"policy {name}", method, network=load_policy(database, name))
 
 
@@ -95,7 +110,7 @@ def as_inputs(given: str | Path | Inputs | None) -> Inputs | None:
 
 def find(
     name: SpecName,
-    policy: int | str | Path | None,
+    policy: PolicyName,
     db: str | Path,
     notify: Notify,
     *,
@@ -110,7 +125,7 @@ def find(
         raise UsageError("--top and --run choose among a run's best programs, so they take no POLICY")
     if policy is not None and not _is_id(policy):
         spec = load_spec(name, options=options, evaluator=evaluator)
-        return spec, [Subject(None, str(policy), "file", read_policy(spec, Path(str(policy))))]
+        return spec, [_unstored(spec, policy)]
     with Database(db) as database:
         if is_trained(policy):
             made = trainings.policy(database, str(policy))["training"]
@@ -137,6 +152,30 @@ def find(
         return spec, [program_for(database, spec, row) for row in rows]
 
 
+def _unstored(spec: Spec, policy: object) -> Subject:
+    if not isinstance(policy, str | Path) or ":" in str(policy):
+        from funsearch.evaluation.own import loading
+
+        if loading.is_own(policy):
+            network, origin = loading.open_policy(spec, policy)
+            return Subject(None, origin.label, "own", network=network)
+    path = Path(str(policy))
+    return Subject(None, str(policy), "file", _exported_network(spec, path) or read_policy(spec, path))
+
+
+def _exported_network(spec: Spec, path: Path) -> str | None:
+    """A file that has an `Agent` and no program, with the function that lets it play in the sandbox."""
+    text = read_source(path) if isinstance(spec.kind, PolicyTask) else ""
+    if not re.search(r"(?m)^class Agent\b", text) or re.search(rf"(?m)^(def )?{spec.function}\b", text):
+        return None
+    if spec.evolve.plan or re.search(r"(?m)^ENV_OPTIONS = (?!\{\})", text):
+        raise UsageError(
+            f"{path} observes something else than the programs of {spec.name}, so the sandbox cannot play it."
+            f" If you trust it, give it as {path}:Agent"
+        )
+    return text + _PLAY_AGENT.format(function=spec.function)
+
+
 def _run_and_programs(
     database: Database,
     path: Path,
@@ -154,14 +193,15 @@ def _run_and_programs(
     return run, rows
 
 
-def _is_id(policy: int | str | Path) -> bool:
+def _is_id(policy: object) -> bool:
     return re.fullmatch(r"t?[0-9]{1,18}", str(policy)) is not None
 
 
 def program_of(spec: Spec, policy: int | str | Path, db: str | Path) -> str:
     """A file, a stored candidate or a synthesized policy, as a program that can seed a search of `spec`."""
     if not _is_id(policy):
-        return read_policy(spec, Path(str(policy))).strip("\n") + "\n"
+        text = read_policy(spec, Path(str(policy)))
+        return text if split_files(text) else text.strip("\n") + "\n"
     with Database(db) as database:
         if is_trained(policy):
             if (trained := stored_policy(database, str(policy))).program:

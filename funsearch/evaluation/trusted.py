@@ -1,5 +1,6 @@
 """Finds the spec of a stored run on this machine, without running anything that only the database holds."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from funsearch.code.source import read_source
@@ -7,7 +8,7 @@ from funsearch.core import FunsearchError
 from funsearch.evaluation.comparable import stored_identity
 from funsearch.islands_db import Row
 from funsearch.spec.foreign import initial_program
-from funsearch.spec.gym_ids.names import id_of
+from funsearch.spec.gym_ids.names import SHIFTS, id_of, parse_shift
 from funsearch.spec.identity import identity_of
 from funsearch.spec.loader import bundled, load_spec
 from funsearch.spec.model import Spec, is_from_python
@@ -29,8 +30,12 @@ def trusted_spec(stored: Row, named: Path | None = None) -> Spec:
     if named is not None and named.stem != stored["name"]:
         raise FunsearchError(f"{named} is not used, since this run's spec must be named {stored['name']}.py")
     files = [file for file in candidates if file is not None and file.stem == stored["name"]]
-    if (id := id_of(own)) and ":" not in id:  # with a colon, it names a module to import
-        files.append(own)
+    if (id := id_of(own)) and named is None:
+        if _imports_modules(id, stored["options"]):
+            raise FunsearchError(
+                f"{id} imports a module that the database names. If you trust it, add --spec {id}"
+            )
+        files = [own]
     for file in files:
         spec = load_spec(file, options=stored["options"])
         if _scores_as_stored(spec, stored):
@@ -39,6 +44,12 @@ def trusted_spec(stored: Row, named: Path | None = None) -> Spec:
     raise FunsearchError(
         f"the spec {stored['name']}.py {cause}, and the copy in a database is never run.{ADVICE}"
     )
+
+
+def _imports_modules(id: str, options: Mapping[str, str]) -> bool:
+    """Whether making these environments would import code that the stored text chooses."""
+    others = [parse_shift(name, options[name]).env or "" for name in SHIFTS if name in options]
+    return "path" in options or any(":" in each for each in (id, *others))
 
 
 def _holds(path: Path, text: str) -> bool:

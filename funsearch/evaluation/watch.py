@@ -4,16 +4,18 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from funsearch.core import FunsearchError, Notify, Split, UsageError
 from funsearch.evaluation import measure, subjects
-from funsearch.evaluation.subjects import Subject
+from funsearch.evaluation.probing.saved import read_instance
+from funsearch.evaluation.subjects import PolicyName, Subject
 from funsearch.islands_db import DEFAULT_PATH
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
+from funsearch.spec.gym_ids.names import with_ood
 from funsearch.spec.model import Spec
 from funsearch.util import files
 from funsearch.util.blocking import to_stderr, wait_for
@@ -66,18 +68,36 @@ class Replay:
 
 def watch(
     spec: str | Path,
-    policy: int | str | Path | None = None,
+    policy: PolicyName = None,
     *,
     db: str | Path = DEFAULT_PATH,
     split: str = "train",
     size: int | None = None,
-    instance: int = 0,
+    instance: int | str | Path = 0,
+    ood: str | Sequence[str] | None = None,
     options: Mapping[str, str] | None = None,
     notify: Notify = to_stderr,
 ) -> Replay:
-    """Play one instance of a split, or of a size. `funsearch test` lists the instances that failed."""
-    loaded, (subject,) = subjects.find(spec, policy, db, notify, options=options)
+    """Play one episode, and return what it takes to draw it.
+
+    Args:
+        spec: a policy spec's file or bundled name, or a Gymnasium id.
+        policy: as `test` takes it.
+        db: the database.
+        split: where the instance comes from.
+        size: take an instance of this size instead.
+        instance: its place there, as `test` lists those that failed; or a file that `probe` saved.
+        ood: for a Gymnasium id, the values of `--ood`.
+        options: the values of `--option`.
+        notify: is given each line that is meant for the user.
+
+    Raises:
+        FunsearchError: there is no such policy or instance, or the policy fails with an error on it.
+    """
+    loaded, (subject,) = subjects.find(spec, policy, db, notify, options=with_ood(options, ood))
     available = loaded.episodes(split).episodes
+    if isinstance(instance, str | Path):
+        return wait_for(_record(loaded, subject, Target(chosen=(read_instance(loaded, instance),))))
     if instance < 0 or (size is None and instance >= available):
         raise UsageError(f"{split} has the instances 0 to {available - 1}")
     return wait_for(_record(loaded, subject, Target(split, size, skip=instance)))
@@ -85,7 +105,7 @@ def watch(
 
 async def record(sandbox: Sandbox, subject: Subject, target: Target) -> Replay:
     """The first instance of `target`, played by `subject`."""
-    target = Target(target.split, target.size, skip=target.skip, count=1, record=True)
+    target = replace(target, count=1, record=True)
     result, split = await measure.evaluate(sandbox, subject, target), target.instances(sandbox.spec)
     if result.score is None:
         raise FunsearchError(f"{subject.label} fails on this instance ({result.status}): {result.error}")

@@ -15,8 +15,8 @@ from PIL import Image
 from funsearch.core import FunsearchError, Policy
 from funsearch.evaluation import subjects, watch
 from funsearch.evaluation.subjects import Subject
+from funsearch.evaluation.trusted import trusted_spec
 from funsearch.islands_db import Database, Row, queries
-from funsearch.report._study import trusted_spec
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.spec.model import Spec

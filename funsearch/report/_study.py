@@ -2,21 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from funsearch.code.source import read_source
-from funsearch.core import FunsearchError
-from funsearch.evaluation.comparable import stored_identity
 from funsearch.evaluation.measure import Result
 from funsearch.evaluation.results import results_as_run
 from funsearch.islands_db import Database, Row, queries, trainings, views
 from funsearch.islands_db.provenance import unadjusted
 from funsearch.report import _text
-from funsearch.spec.foreign import initial_program
-from funsearch.spec.identity import Identity, identity_of
-from funsearch.spec.loader import bundled, load_spec
-from funsearch.spec.model import Spec, is_fileless
-from funsearch.spec.released import is_upgrade, score_alike
+from funsearch.spec.identity import Identity
+from funsearch.spec.released import score_alike
 
 _OVERLAID = 12  # runs, and trainings
 
@@ -103,43 +96,3 @@ def _same_task(first: Row, second: Row) -> bool:
         return score_alike(first, second, "train")
     ours, theirs = (Identity.from_json(each["identity"]) for each in (first, second))
     return (ours.task, ours.splits.get("train")) == (theirs.task, theirs.splits.get("train"))
-
-
-def _scores_as_stored(spec: Spec, stored: Row) -> bool:
-    """Whether a loaded spec has the stored one's evaluator, limits and instances."""
-    if spec.digest == stored["digest"] or is_upgrade(spec, stored):
-        return True
-    now, then = identity_of(spec), stored_identity(spec, stored)
-    return now.task == then.task and then.splits.items() <= now.splits.items()
-
-
-def trusted_spec(stored: Row, named: Path | None) -> Spec:
-    """The stored spec, loaded from a file of this machine; else an error that says why it is not.
-
-    Loading a spec runs it, and a database may come from anyone. So its text is never run, and its path
-    only when that file holds the same text.
-    """
-    own = Path(stored["path"])
-    if is_fileless(own):
-        raise FunsearchError("the evaluator was a Python callable, which is not stored. api.compare takes it")
-    candidates = [named, own if _holds(own, stored["text"]) else None, bundled().get(stored["name"])]
-    if named is not None and named.stem != stored["name"]:
-        raise FunsearchError(f"{named} is not used, since this run's spec must be named {stored['name']}.py")
-    files = [file for file in candidates if file is not None and file.stem == stored["name"]]
-    for file in files:
-        spec = load_spec(file, options=stored["options"])
-        if _scores_as_stored(spec, stored):
-            return spec
-    cause = "has changed since" if files else "is not on this machine with the same text"
-    raise FunsearchError(
-        f"the spec {stored['name']}.py {cause}, and the copy in a database is never run."
-        " If you trust that copy, save it under that name and pass it with --spec"
-    )
-
-
-def _holds(path: Path, text: str) -> bool:
-    try:
-        file = initial_program(path) if path.is_dir() else path
-        return path.is_absolute() and file is not None and file.is_file() and read_source(file) == text
-    except (OSError, FunsearchError):
-        return False

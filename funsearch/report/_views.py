@@ -18,6 +18,7 @@ from funsearch.compare.tables import tables
 from funsearch.core import FunsearchError, Status
 from funsearch.evaluation import measure
 from funsearch.evaluation.results import results_as_run
+from funsearch.evaluation.trusted import trusted_spec
 from funsearch.islands_db import DEFAULT_PATH, Database, Row, queries, steering, trainings, views
 from funsearch.islands_db.provenance import samplers
 from funsearch.learners.methods import unit_of
@@ -25,7 +26,7 @@ from funsearch.report import _family, _generalization, _history, _metrics, _prog
 from funsearch.report._history import History
 from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Replays
-from funsearch.report._study import Study, trusted_spec
+from funsearch.report._study import Study
 from funsearch.spec.loader import bundled
 from funsearch.util.text import visible
 

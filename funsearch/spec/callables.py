@@ -37,7 +37,7 @@ def is_library(module: ModuleType) -> bool:
 
 
 def is_library_file(file: str) -> bool:
-    homes = (sysconfig.get_path("stdlib"), Path(__file__).parents[1])
+    homes = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
     path = Path(file)
     return any(map(path.is_relative_to, homes)) or bool({"site-packages", "dist-packages"} & set(path.parts))
 

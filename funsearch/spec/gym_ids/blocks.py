@@ -74,7 +74,7 @@ def _acting(space: Space[Any], *, has_values: bool) -> tuple[str, list[str]]:
     statements = []
     for place in places:
         entry = "action" + _subscripts(place if listed else _any_place(space.shape))
-        low, high = _action_range(space, place)
+        low, high = _action_range(space, place if listed else ...)
         statements.append(f"{entry} = {_number(low, high)}")
         if isinstance(low, float) and has_values:
             statements.append(f"{entry} += {_number(low - high, high - low)} * VALUE")
@@ -88,12 +88,13 @@ def nested_list(value: Any) -> str:
     return f"[{nested_list(value[0])} for _ in range({len(value)})]"
 
 
-def _action_range(space: Space[Any], place: tuple[int, ...]) -> tuple[float, float]:
+def _action_range(space: Space[Any], place: Any) -> tuple[float, float]:
+    """The values that all the entries at this index may take."""
     if isinstance(space, spaces.MultiDiscrete):
-        return int(space.start[place]), int(space.start[place] + space.nvec[place] - 1)
+        return int(space.start[place].max()), int((space.start + space.nvec)[place].min()) - 1
     if not isinstance(space, spaces.Box):
         return 0, 1
-    low, high = float(space.low[place]), float(space.high[place])
+    low, high = float(space.low[place].max()), float(space.high[place].min())
     if max(-low, high) > _UNBOUNDED:
         centre = min(max(0.0, low), high)
         low, high = max(low, centre - 1), min(high, centre + 1)
@@ -108,7 +109,7 @@ def _readings(name: str, space: Space[Any], seen: list[Any]) -> Iterator[Reading
             yield from _readings(f"{name}[{key!r}]", space[key], [each[key] for each in seen])
     elif isinstance(space, spaces.Discrete):
         yield Reading(name, int(space.start), int(space.start + space.n - 1), True)
-    elif isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary) and math.prod(space.shape):
+    elif isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary) and np.size(seen[0]):
         yield from _entries(name, space, np.array(seen))
 
 

@@ -12,7 +12,7 @@ from funsearch.core import UsageError
 FOLDER = "<gymnasium>"  # stands in the path of such a spec, which has no file
 SHIFTS = ("validation", "ood")  # the options that each add a split of their name
 _ID = re.compile(r"(?:[A-Za-z_][\w.]*:)?(?:\w[\w-]*/)?\w[\w.-]*-v[0-9]{1,9}", re.ASCII)
-_SEPARATOR = re.compile(r""";(?=(?:[^'"]|'[^']*'|"[^"]*")*$)""")  # a semicolon outside quotes
+_PART = re.compile(r"""(?:'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|[^;])+""")  # up to a semicolon outside quotes
 _MAX_OPTION_CHARS = 10_000
 
 
@@ -61,7 +61,7 @@ def parse_shift(split: str, text: str) -> Shift:
     if len(text) > _MAX_OPTION_CHARS:
         raise UsageError(f"`{split}` is over the limit of {_MAX_OPTION_CHARS:,} characters")
     env, keywords = None, {}
-    for part in map(str.strip, _SEPARATOR.split(text)):
+    for part in map(str.strip, _PART.findall(text) or [""]):
         name, equals, value = map(str.strip, part.partition("="))
         if equals and value and name.isidentifier():
             if name in keywords:

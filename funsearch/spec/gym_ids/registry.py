@@ -102,11 +102,15 @@ def make(found: Registered, keywords: Mapping[str, Any]) -> gymnasium.Env[Any, A
     except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
         raise FunsearchError(_lacks(found, error)) from None
     except Exception as error:  # the environment is someone else's code, and may raise anything
-        cause = str(error).partition(" was raised from the environment creator")[0]
-        given = ", ".join(f"{name}={value!r:.80}" for name, value in keywords.items())
-        what = f"{found.spec.id} with {given}" if given else found.spec.id
-        message = f"cannot make {what}: {type(error).__name__}: {cause}"
-        raise (UsageError if given else FunsearchError)(message) from None
+        raise failure(found.spec.id, keywords, error) from None
+
+
+def failure(id: str, keywords: Mapping[str, Any], error: Exception) -> FunsearchError:
+    """The error for an environment that raised one. If it was given keywords, they are the likely cause."""
+    cause = str(error).partition(" was raised from the environment creator")[0]
+    given = ", ".join(f"{name}={value!r:.80}" for name, value in keywords.items())
+    what = f"{id} with {given}" if given else id
+    return (UsageError if given else FunsearchError)(f"cannot run {what}: {type(error).__name__}: {cause}")
 
 
 def local_folder(found: Registered) -> Path | None:

@@ -2,8 +2,10 @@
 
 import contextlib
 import copy
+import importlib
 import inspect
 import json
+import keyword
 import os
 import re
 import sys
@@ -14,7 +16,7 @@ from typing import Any
 
 import gymnasium
 
-from funsearch.core import FunsearchError, UsageError
+from funsearch.core import UsageError
 from funsearch.spec.forks import COMMON_OPTIONS
 from funsearch.spec.gym_ids import blocks, registry
 from funsearch.spec.gym_ids.names import SHIFTS, Shift, parse_shift, parse_value
@@ -54,7 +56,7 @@ def policy(obs, memory):
 {splits}
     }},
     meaning="An episode's score is its return: the sum of its rewards.",
-    baseline="ppo",
+    baseline="auto",
     search={{"samples": 400, "islands": 4, "samples_per_prompt": 1, "length_temperature": 0.2}},
 )
 def evaluate(episode):
@@ -105,7 +107,7 @@ def write(id: str, options: Mapping[str, str]) -> Written:
     given = {name: parse_value(name, options[name]) for name in sorted(others)}
     keywords = _with_time_limit(found, given)
     with contextlib.closing(registry.make(found, keywords)) as env:
-        idle, trial = blocks.nested_list(blocks.idle_action(env.action_space)), _try_out(env, id)
+        idle, trial = blocks.nested_list(blocks.idle_action(env.action_space)), _try_out(env, id, given)
         is_guessed = keywords.keys() != given.keys()
         count = _episodes(options.get("episodes"), trial.longest if is_guessed else _time_limit(env) or 0)
         splits = {"train": (found, keywords), "heldout": (found, keywords)}
@@ -136,24 +138,26 @@ def _time_limit(env: gymnasium.Env[Any, Any]) -> int | None:
 def _with_time_limit(found: Registered, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Without a limit, a program that goes round in circles would never be scored."""
     for name in keywords:
-        if name in _SPLIT_KEYWORDS or not name.isidentifier():
+        if name in _SPLIT_KEYWORDS or not name.isidentifier() or keyword.iskeyword(name):
             raise UsageError(f"{name!r} cannot be given to the environment as a keyword")
     with contextlib.closing(registry.make(found, keywords)) as env:
         return {**keywords, **({} if _time_limit(env) else {"max_episode_steps": _TIME_LIMIT})}
 
 
-def _try_out(env: gymnasium.Env[Any, Any], id: str) -> _Trial:
+def _try_out(
+    env: gymnasium.Env[Any, Any], id: str, keywords: Mapping[str, Any], episodes: int = _TRIAL_EPISODES
+) -> _Trial:
     try:
         with contextlib.redirect_stdout(sys.stderr):  # standard output is for results
-            return _random_episodes(env)
+            return _random_episodes(env, episodes)
     except Exception as error:  # the environment is someone else's code, and may raise anything
-        raise FunsearchError(f"{id} fails on random actions: {type(error).__name__}: {error}") from None
+        raise registry.failure(id, keywords, error) from None
 
 
-def _random_episodes(env: gymnasium.Env[Any, Any]) -> _Trial:
+def _random_episodes(env: gymnasium.Env[Any, Any], episodes: int) -> _Trial:
     env.action_space.seed(0)
     observations, lengths = [], list[int]()
-    for seed in range(_TRIAL_EPISODES):
+    for seed in range(episodes):
         episode, ended, truncated = [copy.deepcopy(env.reset(seed=seed)[0])], False, False
         while not (ended or truncated) and len(episode) <= _TRIAL_STEPS:
             observation, _, ended, truncated, _ = env.step(env.action_space.sample())
@@ -181,16 +185,21 @@ def _shifted(
     found = registry.find(shift.env) if shift.env else base
     keywords = _with_time_limit(found, {**given, **shift.keywords})
     with contextlib.closing(registry.make(found, keywords)) as env:
-        if _shapes(env.action_space) != _shapes(train.action_space):
+        if not _acts_alike(env.action_space, train.action_space):
             raise UsageError(
                 f"no policy could play both splits: actions are {train.action_space} in `train`,"
                 f" and {env.action_space} in `{name}`"
             )
+        _try_out(
+            env, found.spec.id, keywords, episodes=1
+        )  # a wrong value should not wait for the search's end
     return found, keywords
 
 
-def _shapes(space: gymnasium.Space[Any]) -> tuple[Any, ...]:
-    return type(space), space.shape
+def _acts_alike(first: gymnasium.Space[Any], second: gymnasium.Space[Any]) -> bool:
+    """The bounds of a `Box` may differ, since actions are clipped to them."""
+    are_boxes = all(isinstance(each, gymnasium.spaces.Box) for each in (first, second))
+    return first.shape == second.shape if are_boxes else first == second
 
 
 def _split(name: str, found: Registered, keywords: Mapping[str, Any], count: int) -> str:
@@ -237,10 +246,10 @@ def _description(found: Registered, env: gymnasium.Env[Any, Any]) -> str:
 
 
 def _minigrid_codes() -> str:
-    from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX  # type: ignore[import-not-found]
-
+    constants = importlib.import_module("minigrid.core.constants")
     objects, colours = (
-        ", ".join(f"{code} {name}" for name, code in table.items()) for table in (OBJECT_TO_IDX, COLOR_TO_IDX)
+        ", ".join(f"{code} {name}" for name, code in table.items())
+        for table in (constants.OBJECT_TO_IDX, constants.COLOR_TO_IDX)
     )
     return textwrap.fill(
         f"Objects: {objects}. Colours: {colours}. `obs['image'][x][y]` is a tile of the agent's own view,"

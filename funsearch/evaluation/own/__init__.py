@@ -1,0 +1,1 @@
+"""The user's own baselines: trusted code that plays in this process, through the usual rollout."""
