@@ -10,6 +10,7 @@ import typer
 
 from funsearch import __version__
 from funsearch.cli import (
+    add,
     assess,
     browse,
     compare,
@@ -41,6 +42,7 @@ for _command in (
     assess.test,
     assess.watch,
     train.train,
+    add.add,
     compare.compare,
     study.study,
     reproduce.reproduce,

@@ -47,7 +47,7 @@ class Clock:
         for name in ("localtime", "gmtime", "ctime"):
             setattr(time, name, functools.partial(_by_default_at, getattr(time, name), now))
         strftime, localtime = time.strftime, time.localtime
-        time.strftime = lambda format, when=None: strftime(format, when or localtime())  # type: ignore[misc,assignment]
+        time.strftime = lambda format, when=None: strftime(format, when or localtime())
         time.sleep = self.sleep  # type: ignore[assignment]
         _set_datetime_method("now", lambda kind, tz=None: kind.fromtimestamp(now(), tz))
         _set_datetime_method("utcnow", lambda kind: kind.now(datetime.UTC).replace(tzinfo=None))

@@ -42,7 +42,7 @@ class Prelude:
         self._helpers: dict[str, frozenset[str]] = {}  # each with the names that it uses
         self._copied: set[str] = set()
         self._constants: dict[int, Any] = {}  # inside containers, by id
-        uncopied = set()
+        uncopied: set[str] = set()
         for name, value in namespace.items():
             if name.startswith("__") or self._is_constant(value):
                 continue

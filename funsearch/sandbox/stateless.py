@@ -35,7 +35,7 @@ def is_constant(value: Any) -> bool:
 def keeps_no_state(spec: Spec) -> bool:
     """True if all that the evaluator can reach is constant, or is defined anew for each input."""
     renewed = {each.argval for each in dis.get_instructions(spec.dependents) if each.opname == "STORE_NAME"}
-    seen = {*renewed, *spec.functions, *spec.values}
+    seen = {*renewed, *spec.form.names}
     if spec.evaluator not in renewed:
         return False
     reachable = [spec.dependents]

@@ -67,7 +67,7 @@ class Builder:
         key = (name, base, member, repr(value), text)
         if key not in self._made:
             kind: Any = enum.Enum(name, {member: value}, type=next(iter(_ENUM_BASES[base]), None))  # type: ignore[misc]
-            kind.__str__ = lambda _: text
+            kind.__str__ = lambda _: text  # type: ignore[method-assign]
             self._made[key] = kind[member]
         return self._made[key]
 
@@ -75,6 +75,6 @@ class Builder:
         kind: Any = self.namespace.get(name)
         if not (isinstance(kind, type) and issubclass(kind, tuple) and getattr(kind, "_fields", 0) == fields):
             if (name, fields) not in self._made:
-                self._made[name, fields] = collections.namedtuple(name, fields, rename=True)  # type: ignore[misc]
+                self._made[name, fields] = collections.namedtuple(name, fields, rename=True)
             kind = self._made[name, fields]
         return kind._make(items)
