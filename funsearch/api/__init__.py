@@ -7,6 +7,7 @@ from funsearch.api.scaffold import init
 from funsearch.compare import compare
 from funsearch.evaluation.assess import test
 from funsearch.evaluation.export import export
+from funsearch.evaluation.own.adding import add
 from funsearch.evaluation.watch import watch
 from funsearch.report import report, ui
 from funsearch.search.evolve import evolve
@@ -15,6 +16,7 @@ from funsearch.studies import reproduce, study
 from funsearch.training import train
 
 __all__ = [
+    "add",
     "compare",
     "diff",
     "doctor",

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from funsearch.compare.documents import Cell, Missing
@@ -20,6 +20,7 @@ class Task:
     name: str
     spec: Spec
     methods: Sequence[tuple[Group, Cell]]
+    floor: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # a random policy's, by split
 
 
 def summarize(name: str, spec: Spec, groups: Sequence[Group], note: Notify) -> Task:
@@ -39,6 +40,7 @@ def _cell(task: str, spec: Spec, group: Group, note: Notify) -> Cell:
         seeds=len(seeds),
         missing=[Missing(seed=seed, reason=reason) for seed, reason in group.missing],
         chosen_on=group.chosen_on,
+        marks=group.marks,
         policies=[seed.policy for seed in seeds],
         runs=[seed.run for seed in seeds if seed.run is not None],
         observes=group.observes,

@@ -8,6 +8,7 @@ from typing import overload
 
 from funsearch.compare.cells import Task, summarize
 from funsearch.compare.documents import Comparison, Grid
+from funsearch.compare.floor import with_floor
 from funsearch.compare.gather import Group, gather
 from funsearch.core import FunsearchError, Notify, UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database
@@ -101,12 +102,17 @@ def compare(
     for name, each in specs.items():
         if not groups[name]:
             noters[name]("the database has no search or training of it")
-        tasks.append(summarize(name, each, [g for g in groups[name] if g.name in wanted], noters[name]))
+        task = summarize(name, each, [g for g in groups[name] if g.name in wanted], noters[name])
+        tasks.append(with_floor(task, db, noters[name], read_only=read_only))
     grid = _grid(tasks, notes)
     if several:
         return grid
     return Comparison(
-        spec=grid["specs"][0], methods=grid["cells"], differences=grid["differences"], notes=grid["notes"]
+        spec=grid["specs"][0],
+        methods=grid["cells"],
+        floor=tasks[0].floor,
+        differences=grid["differences"],
+        notes=grid["notes"],
     )
 
 
@@ -133,7 +139,8 @@ def tabulate(entries: Sequence[Entry], *, db: str | Path = DEFAULT_PATH) -> Grid
             if len({entry.method for entry in own}) < len(own):
                 raise UsageError(f"two methods of {name} have the same name")
             note = _noter(notes, name)
-            tasks.append(summarize(name, spec, [_group(database, spec, each, note) for each in own], note))
+            task = summarize(name, spec, [_group(database, spec, each, note) for each in own], note)
+            tasks.append(with_floor(task, db, note))
     return _grid(tasks, notes)
 
 
@@ -143,6 +150,7 @@ def _grid(tasks: Sequence[Task], notes: list[str]) -> Grid:
     return Grid(
         specs=[task.name for task in tasks],
         cells=[cell for task in tasks for _, cell in task.methods],
+        floors={task.name: task.floor for task in tasks if task.floor},
         differences=verdicts.differences(tasks, notes.append),
         aggregate=verdicts.aggregates(tasks, notes.append),
         notes=list(dict.fromkeys(notes)),

@@ -18,6 +18,7 @@ class Cell(TypedDict):
     seeds: int  # how many finished
     missing: Sequence[Missing]  # the others
     chosen_on: str | None  # a split besides `train` that chose the method, and so is no test of it
+    marks: Sequence[str]  # such as "still improving"; no winner is named against a method that has one
     policies: Sequence[str]
     runs: Sequence[int]
     observes: str
@@ -95,6 +96,7 @@ class Comparison(TypedDict):
 
     spec: str
     methods: Sequence[Cell]
+    floor: Mapping[str, Mapping[str, Any]]  # a random policy's results, as a cell's `splits`
     differences: Sequence[Difference]
     notes: Sequence[str]  # what was left out, and why
 
@@ -104,6 +106,7 @@ class Grid(TypedDict):
 
     specs: Sequence[str]
     cells: Sequence[Cell]
+    floors: Mapping[str, Mapping[str, Mapping[str, Any]]]  # the `floor` of each task that has one
     differences: Sequence[Difference]
     aggregate: Sequence[Aggregate]  # for each split that two or more tasks have
     notes: Sequence[str]
@@ -118,6 +121,7 @@ def as_grid(document: Comparison | Grid) -> Grid:
     return Grid(
         specs=[keys["spec"]] if single else keys["specs"],
         cells=keys["methods" if single else "cells"],
+        floors={keys["spec"]: keys.get("floor", {})} if single else keys.get("floors", {}),
         differences=document["differences"],
         aggregate=keys.get("aggregate", []),
         notes=document["notes"],

@@ -59,9 +59,14 @@ def scores(grid: Grid) -> Figure:
             offset = 0.8 * ((names.index(cell["method"]) + 0.5) / len(names) - 0.5)
             for split in cell["splits"]:
                 _score(axes, splits.index(split) + offset, cell, split, _look(grid, cell["method"]))
+        for split, result in grid["floors"].get(task, {}).items():
+            if result["score"] is not None and split in splits:
+                middle = splits.index(split)
+                axes.hlines(result["score"], middle - 0.45, middle + 0.45, color="grey", linestyle=":")
         axes.set_xticks(range(len(splits)), map(printable, splits))
         axes.set(title=printable(task), ylabel="Score", xlim=(-0.5, max(1, len(splits)) - 0.5))
-    _legend(figure, grid, grid["cells"], "Means with 95% intervals over seeds; a dot for each seed")
+    floor = "\nDotted: a random policy" if any(grid["floors"].values()) else ""
+    _legend(figure, grid, grid["cells"], f"Means with 95% intervals over seeds; a dot for each seed{floor}")
     return figure
 
 
@@ -176,4 +181,5 @@ def _seeds(cells: Sequence[Cell]) -> str:
     counts = sorted({cell["seeds"] for cell in cells})
     text = f"n={counts[0]}" if len(counts) == 1 else f"n={counts[0]} to {counts[-1]}"
     missing = sum(len(cell["missing"]) for cell in cells)
-    return f"{text}, {missing} missing" if missing else text
+    marks = dict.fromkeys(mark for cell in cells for mark in cell["marks"])
+    return ", ".join([text, *([f"{missing} missing"] if missing else []), *marks])

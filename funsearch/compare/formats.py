@@ -11,6 +11,7 @@ from funsearch.compare.documents import Comparison, Grid, Pair, as_grid
 from funsearch.compare.latex import latex
 from funsearch.compare.tables import Best, score_text, solved_text, tables
 from funsearch.core import UsageError, unknown
+from funsearch.evaluation.floor import RANDOM
 from funsearch.util.text import csv_text, printable
 
 __all__ = ["FORMATS", "render", "score_text", "share_text", "solved_text"]
@@ -19,7 +20,7 @@ _CSV_COLUMNS = (
     *("spec", "method", "versus", "split", "status", "score", "ci_low", "ci_high", "solved_all"),
     *("episodes", "drop", "verdict", "seeds", "observes", "budget"),
     *("steps", "tokens", "cpu_seconds", "size", "size_unit"),
-    *("statistic", "p", "p_holm", "solved_low", "solved_high", "missing", "chosen_on"),
+    *("statistic", "p", "p_holm", "solved_low", "solved_high", "missing", "chosen_on", "marks"),
 )
 
 
@@ -62,9 +63,16 @@ def _csv_rows(grid: Grid) -> Iterator[dict[str, Any]]:
         return {**pair, **names, "statistic": statistic, "score": score}
 
     for cell in grid["cells"]:
-        facts = {"drop": cell["drop"] and cell["drop"]["score"], "missing": len(cell["missing"])}
+        facts: dict[str, Any] = {
+            "drop": cell["drop"] and cell["drop"]["score"],
+            "missing": len(cell["missing"]),
+        }
+        facts["marks"] = "; ".join(cell["marks"])
         for split, result in (cell["splits"] or {"": {"status": "unfinished"}}).items():
             yield {**cell, **result, **facts, "split": split, "statistic": "mean"}
+    for task, floor in grid["floors"].items():
+        for split, result in floor.items():
+            yield {**result, "spec": task, "method": RANDOM, "split": split, "statistic": "floor"}
     yield from (versus(pair, "difference", pair["difference"]) for pair in grid["differences"])
     for aggregate in grid["aggregate"]:
         for each in aggregate["methods"]:

@@ -15,7 +15,7 @@ from funsearch.islands_db import Database, Row, queries, steering
 from funsearch.islands_db import trainings as stored_trainings
 from funsearch.islands_db.provenance import samplers
 from funsearch.islands_db.results import costs
-from funsearch.learners.methods import known, unit_of
+from funsearch.learners.methods import ADDED, known, unit_of
 from funsearch.spec.identity import identity_of
 from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.model import Spec
@@ -34,8 +34,8 @@ class Seed:
     results: Mapping[str, Result]  # by split
     steps: float | None  # of the environment, if the method counts them
     tokens: float
-    cpu_seconds: float
-    size: int
+    cpu_seconds: float | None  # these two are not known of a policy that was trained elsewhere
+    size: int | None
     run: int | None = None  # None for a trained policy
 
 
@@ -53,6 +53,7 @@ class Group:
     size_unit: str = "characters"
     missing: Sequence[tuple[int, str]] = ()  # each seed that was begun but has not finished, and why
     chosen_on: str | None = None  # the split that chose among its policies, if not `train`
+    marks: Sequence[str] = ()  # why beating it shows little; see `evaluation.floor`
 
 
 def gather(
@@ -217,12 +218,12 @@ def _trained_group(
                 steps if unit_of(method) == "steps" else None,
             )
             results = catch_up.trained_results(row, policy)
-            seeds[seed] = Seed(
-                policy, seed, results, counted, 0, row["cpu_seconds"] / row["seeds"], facts.size
-            )
+            cost = (None, None) if method == ADDED else (row["cpu_seconds"] / row["seeds"], facts.size)
+            seeds[seed] = Seed(policy, seed, results, counted, 0, *cost)
             repeats[seed] += 1
     if repeats.total() > len(seeds):
-        note(f"{name}: a seed that was trained more than once counts once, with its latest policy")
+        done = "added" if method == ADDED else "trained"
+        note(f"{name}: a seed that was {done} more than once counts once, with its latest policy")
     finished = [seeds[seed] for seed in sorted(seeds)]
     return Group(
         name,

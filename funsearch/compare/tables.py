@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from funsearch.compare.documents import Aggregate, Cell, Comparison, Grid, Pair, as_grid, tested_score
+from funsearch.evaluation.floor import RANDOM
 from funsearch.evaluation.seeds import ROUNDING, agree
 
 NOTHING = "-"
@@ -71,6 +72,8 @@ def _scores(grid: Grid) -> Table:
         for cell in cells
         for split in cell["splits"] or [NOTHING]
     ]
+    for split, result in grid["floors"].get(grid["specs"][0], {}).items():
+        rows.append((RANDOM, split, NOTHING, score_text(result), NOTHING)[: len(header)])
     return Table("scores", f"{grid['specs'][0]}: means, with 95% intervals over seeds", header, rows)
 
 
@@ -93,15 +96,23 @@ def _scores_by_task(grid: Grid) -> Table:
         score = _score(cell, split, [each for each in row if each])
         return score if uniform else type(score)(f"{score} (n={_seeds(cell)})")
 
+    def floor(task: str, split: str) -> list[str]:
+        result = grid["floors"].get(task, {}).get(split)
+        return [score_text(result) if result else NOTHING] if grid["floors"] else []
+
     rows = [
-        [task, split, *(text(cell, split, row) for cell in row)] for task, split, row in _rows_by_task(grid)
+        [task, split, *(text(cell, split, row) for cell in row), *floor(task, split)]
+        for task, split, row in _rows_by_task(grid)
     ]
-    rows += [["IQM", each["split"], *_overall(each, methods(grid))] for each in grid["aggregate"]]
+    rows += [
+        ["IQM", each["split"], *_overall(each, methods(grid)), *floor("", "")] for each in grid["aggregate"]
+    ]
     seeds = f"{counts.pop()} seed{'s' * (grid['cells'][0]['seeds'] != 1)}" if uniform else "n seeds"
     title = f"Mean scores of {seeds}, with 95% intervals"
     if grid["aggregate"]:
         title += ". IQM is the interquartile mean over tasks of scores normalised to run from 0 to 1"
-    return Table("scores", title, ["Task", "Split", *methods(grid)], rows, 2, len(grid["aggregate"]))
+    header = ["Task", "Split", *methods(grid), *([RANDOM] if grid["floors"] else [])]
+    return Table("scores", title, header, rows, 2, len(grid["aggregate"]))
 
 
 def _overall(aggregate: Aggregate, names: Sequence[str]) -> Iterator[str]:
@@ -133,7 +144,8 @@ def _score(cell: Cell, split: str, rivals: Sequence[Cell]) -> str:
     if split not in cell["splits"]:
         return "not tested"
     scores = [tested_score(each, split) for each in rivals]
-    return _marked(score_text(cell["splits"][split]), tested_score(cell, split), scores)
+    text = score_text(cell["splits"][split]) + (f" ({', '.join(cell['marks'])})" if cell["marks"] else "")
+    return _marked(text, tested_score(cell, split), scores)
 
 
 def _marked(text: str, value: float | None, values: Sequence[float | None]) -> str:
@@ -164,7 +176,7 @@ def _facts(cell: Cell) -> dict[str, str]:
         "Environment steps": number(cell["steps"]),
         "Tokens": number(cell["tokens"]),
         "CPU seconds": number(cell["cpu_seconds"], ",.1f"),
-        "Size": f"{number(cell['size'])} {cell['size_unit']}",
+        "Size": NOTHING if cell["size"] is None else f"{number(cell['size'])} {cell['size_unit']}",
         "Drop from train to ood": _estimate(drop["score"], drop["ci95"]) if drop else NOTHING,
     }
 

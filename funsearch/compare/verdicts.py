@@ -147,6 +147,8 @@ def _verdict(contest: _Contest, corrected: float | None, tests: int) -> tuple[st
         return None, f"no winner: the interval includes {even}" if included else "no winner: within chance"
     if corrected >= LEVEL:
         return None, f"no winner: {better[0].name} leads, but within chance for {tests} comparisons"
+    if marks := dict.fromkeys(mark for group in worse for mark in group.marks):
+        return None, f"no winner: {worse[0].name} is {' and '.join(marks)}"
     lacking = dict.fromkeys(group.name for group in (*first, *second) if group.missing)
     caveats = [f"{name} lacks seeds" for name in lacking]
     if any(group.below_paper for group in worse):

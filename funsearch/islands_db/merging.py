@@ -233,6 +233,8 @@ class Merge:
 
     def _policy(self, name: str) -> str | None:
         """The target's name for the source's `12` or `t3`; None if it has none."""
+        if name == "random":  # the floor of comparisons, which is the same in every file
+            return name
         candidate = self._candidates.get(int(name)) if name.isdecimal() else None
         return str(candidate) if candidate else self._trained.get(name)
 

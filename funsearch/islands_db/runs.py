@@ -201,16 +201,6 @@ class RunLog:
             last = page[-1]["id"]
             yield from (_candidate(decoded(row), summaries.get(row["sample"], "")) for row in page)
 
-    def order(self) -> list[int]:
-        """The samples, in the order in which they were stored."""
-        sql = "select sample from attempts where run = ? and sample > 0 order by id"
-        return [row["sample"] for row in self.database.rows(sql, [self.run])]
-
-    def asks(self) -> list[Row]:
-        """The `first_sample`, `basis`, `kind` and `notes` of each row of `prompts`."""
-        sql = "select first_sample, basis, kind, notes from prompts where run = ? order by first_sample"
-        return list(self.database.rows(sql, [self.run]))
-
     def sample(self, sample: int) -> Row:
         """The `prompt` text and the `error` of a stored sample."""
         sql = "select prompt, error from candidates where run = ? and sample = ? and sample > 0"
