@@ -136,7 +136,7 @@ def candidates(
         "origin = ?": origin,
         "island = ?": _id(island),
         f"score >= ? and {WHOLE}": min_score,
-        "instr(source, ?)": contains,
+        "instr(coalesce(source, (select source from candidates c where c.id = attempts.id)), ?)": contains,
     }
     used = {test: value for test, value in filters.items() if value is not None}
     start, end = _id(offset), None if limit is None else _id(offset + limit)

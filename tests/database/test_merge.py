@@ -111,12 +111,13 @@ def test_every_table_and_reference_is_one_that_merging_knows(target):
         keys = api.sql(f"pragma foreign_key_list({table['name']})", db=target)
         found[table["name"]] = sorted(key["from"] for key in keys)
     assert found == {
-        **{name: [] for name in ("_sqlite_migrations", "specs", "results")},
+        **{name: [] for name in ("_sqlite_migrations", "specs", "results", "files")},
         **{name: ["spec"] for name in ("runs", "trainings")},
         **{name: ["run"] for name in ("prompts", "replies", "events")},
         **{name: ["training"] for name in ("curves", "checkpoints", "trained")},
         "attempts": ["duplicate_of", "prompt", "run"],
         "parents": ["child", "parent"],
+        "program_files": ["attempt", "file"],
         "steering": ["candidate", "run"],
     }
 
