@@ -80,6 +80,8 @@ def lower_bound(capacity, items):
         "ood": uniform(1000, range(300, 305)),
         "weibull": weibull(1000, range(400, 405)),
     },
+    generate=lambda rng, size: uniform(size, [rng.random()])[0],
+    ranges={"size": (1, 1000)},
     meaning="An input scores 1 if no more bins are used than its lower bound, which may be out of reach.",
     search=SEARCH | {"samples": 300},
 )

@@ -41,6 +41,8 @@ def mazes(side: int) -> funsearch.Split:
     },
     sized=lambda side: mazes(side).but(episodes=20),
     sizes=(19, 40, 79, 160),
+    ranges={"size": (7, 160)},
+    harden={"size": (19, 60)},
     meaning="Moving into a wall does nothing, and a maze ends as soon as the goal is reached. "
     "A maze scores 1 if it is solved, and otherwise 0.",
     solved=1,

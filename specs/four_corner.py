@@ -27,11 +27,14 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
 @funsearch.run(
     splits={
         "train": grids(12, 100).but(episodes=10, starts="paper"),
+        "heldout": grids(12, 100),
         "validation": grids(24, 240),
         "ood": grids(100, 1000),
     },
     sized=lambda side: grids(side, 10 * side).but(episodes=10),
     sizes=(12, 24, 48, 96),
+    ranges={"size": (5, 100)},
+    harden={"size": (5, 20)},
     meaning="An episode scores 0.25 for each marked corner. Any other marker, or a second one in a corner, "
     "costs 1 and ends it. The fitness forgives 0.95 of that cost, and adds up to 0.01 for succeeding "
     "in few steps.",

@@ -32,6 +32,8 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     },
     sized=lambda side: grids(side, 6 * side**2).but(episodes=10),
     sizes=(12, 24, 48, 96),
+    ranges={"size": (5, 100)},
+    harden={"size": (5, 20)},
     meaning="An episode's score is the share of the markers that were picked up. In the fitness, a marker "
     "counts 2% less for each step before it is picked, and clearing the room adds 0.2.",
     solved=1,

@@ -26,11 +26,14 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
 @funsearch.run(
     splits={
         "train": grids(8, 100).but(episodes=80, starts="paper"),  # five mazes, with every goal
+        "heldout": grids(8, 100),
         "validation": grids(24, 5760),
         "ood": grids(100, 100_000),
     },
     sized=lambda side: grids(side, 10 * side**2).but(episodes=10),
     sizes=(12, 24, 48, 96),
+    ranges={"size": (5, 100)},
+    harden={"size": (9, 20)},
     meaning="An episode scores 1 if Karel reaches the marker, and otherwise 0. The fitness adds up to 0.01 "
     "for succeeding in few steps.",
     solved=1,

@@ -40,6 +40,8 @@ def tasks(low: int, high: int) -> funsearch.Split:
     splits={"train": tasks(1, 8), "heldout": tasks(1, 8), "validation": tasks(9, 24), "ood": tasks(50, 200)},
     sized=lambda depth: tasks(depth, depth).but(episodes=10),
     sizes=(8, 64, 512, 4096),
+    ranges={"size": (1, 4096)},
+    harden={"size": (1, 40)},
     meaning="An episode scores 1 if every answer is right, and otherwise 0. The fitness is the share of its "
     "questions that were answered before the first mistake.",
     solved=1,

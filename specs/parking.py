@@ -58,6 +58,8 @@ def gaps(low: float, high: float) -> funsearch.Split:
         "validation": gaps(12, 12.2),
         "ood": gaps(11, 12),
     },
+    ranges={"gap": (13.5, 11.0)},
+    harden={"gap": (13.5, 12.0)},
     meaning="An episode scores 1 if the car gets to the goal and does not crash, and otherwise 0. The fitness"
     " of a success is 1, and up to 0.05 more for soon completing 10 steps in the goal. That of a "
     "failure is minus the distance from the last x to -0.8; or, past that, up to 0.5 as the heading "

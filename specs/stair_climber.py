@@ -31,6 +31,8 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     },
     sized=lambda side: grids(side, 10 * side).but(episodes=10),
     sizes=(12, 24, 48, 96),
+    ranges={"size": (5, 100)},
+    harden={"size": (5, 20)},
     meaning="An episode scores 1 if Karel reaches the marker, and otherwise 0. The fitness adds up to 0.01 "
     "for succeeding in few steps.",
     solved=1,

@@ -32,6 +32,8 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     },
     sized=lambda side: grids(side, 10 * side).but(episodes=10),
     sizes=(12, 24, 48, 96),
+    ranges={"size": (6, 100)},
+    harden={"size": (6, 20)},
     meaning="An episode scores 1 if the task is done, and otherwise about the share of the bottom row that is"
     " right, counted from the left up to the first wrong cell. The fitness adds up to 0.01 for "
     "succeeding in few steps.",
