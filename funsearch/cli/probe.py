@@ -21,6 +21,7 @@ from funsearch.cli.common import (
     print_table,
     say,
 )
+from funsearch.cli.spec_options import Ood, spec_options
 from funsearch.core import FunsearchError
 
 _BAR = 20
@@ -47,6 +48,7 @@ def probe(
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the edge as .png, .svg or .pdf.")] = None,
     check: Annotated[bool, Option("--check", help="Exit with 1 if a failure is found.")] = False,
     option: Options = None,
+    ood: Ood = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
@@ -65,7 +67,7 @@ def probe(
         run=run,
         output=output,
         plot=plot,
-        options=pairs(option),
+        options=spec_options(option, ood),
         notify=notify,
     )
     if as_json:

@@ -11,13 +11,14 @@ from typing import Any
 
 from funsearch.core import Notify, UsageError
 from funsearch.evaluation import measure, subjects
+from funsearch.evaluation.own.playing import OwnPolicy
 from funsearch.evaluation.probing import edges, failures, figure
 from funsearch.evaluation.probing.prober import Prober
 from funsearch.evaluation.probing.shrinking import shrink
 from funsearch.evaluation.probing.space import Space, probed_ranges, solved_score
 from funsearch.evaluation.probing.stored import store_probe
 from funsearch.evaluation.probing.trials import WORK_PER_INSTANCE, Budget, Trials
-from funsearch.evaluation.subjects import Subject
+from funsearch.evaluation.subjects import PolicyName, Subject
 from funsearch.islands_db import DEFAULT_PATH
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
@@ -38,7 +39,7 @@ _ONLY_ERRORS = (
 
 def probe(
     spec: SpecName,
-    policy: int | str | Path | None = None,
+    policy: PolicyName = None,
     *,
     db: str | Path = DEFAULT_PATH,
     ranges: Mapping[str, Any] | None = None,
@@ -58,7 +59,8 @@ def probe(
 
     Args:
         spec: a spec's file or bundled name, or a Gymnasium id.
-        policy: a file, a candidate's id, or a trained policy such as `t12`. By default a run's best program.
+        policy: a program's file, a stored policy's id, or a baseline of your own, as for `test`. By
+            default a run's best program.
         db: the database.
         ranges: by name, `(easy, hard)`, a list of choices or one value. They replace or add to the spec's.
         solved: the score that an instance must reach. By default the spec's.
@@ -153,7 +155,7 @@ async def _probe(trials: Trials, seed: int, time: float, notify: Notify) -> dict
 def _is_deterministic(subject: Subject, space: Space) -> bool:
     """As far as a program's text tells. Our trained policies are; of the user's own we know nothing."""
     if subject.source is None:
-        return True
+        return not isinstance(subject.network, OwnPolicy)
     return not _MAY_DRAW.search(f"{space.spec.prelude}\n{subject.source}")
 
 
