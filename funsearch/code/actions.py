@@ -13,7 +13,9 @@ from funsearch.code.source import children, text_of
 ALWAYS_DEFINED = frozenset({*dir(builtins), "__file__", "__builtins__"})
 _ONLY_READ = ALWAYS_DEFINED - {"next"}  # builtins that leave their arguments as they are
 CONSOLE = frozenset({"print", "input", "exit", "quit", "display"})
-_CONSOLE_CALL = re.compile(r"sys\.(?:exit|stdout|stderr)\b|time\.sleep$|.*\.testing\.")
+_CONSOLE_CALL = re.compile(
+    r"sys\.(?:exit|stdout|stderr)\b|time\.sleep$|.*\.testing\.|(?i:\w*log\w*)\.(?:debug|info|warning|error)$"
+)
 # Library functions that change their argument, and nothing in the library.
 _IN_PLACE_CALL = re.compile(r"(?:.*\.)?(?:heap\w+|insort\w*|shuffle|fill_diagonal|copyto|put|at)$")
 # Builtins whose result gives access to their arguments.
@@ -25,6 +27,7 @@ class Actions:
     """What some code does to names, without following its calls."""
 
     names: set[str] = field(default_factory=set)  # that it reads
+    called: set[str] = field(default_factory=set)  # as in `T(1)`
     stored: set[str] = field(default_factory=set)  # as in `T[k] = v`, `T.x = v` and `T += v`
     commanded: set[str] = field(default_factory=set)  # as in `T.sort()`, whose result is not used
     handed: set[tuple[str, str]] = field(default_factory=set)  # callee and argument, as in `fill(T)`
@@ -104,6 +107,7 @@ def _actions(nodes: Iterable[ast.AST]) -> Actions:
                 _add_command(found, call)
             case ast.Call(func=called) if root_of(called) not in _ONLY_READ:
                 found.exposed |= {root_of(called), *_arguments(node)}
+                found.called.add(getattr(called, "id", ""))
             case ast.FunctionDef(decorator_list=decorators):
                 found.exposed.update(map(root_of, decorators))
             case ast.ClassDef(decorator_list=decorators, bases=bases, keywords=keywords):

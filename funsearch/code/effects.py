@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 from funsearch.code.actions import ALWAYS_DEFINED, CONSOLE, Actions, at_load, root_of, when_called
 from funsearch.code.outline import Statement
-from funsearch.code.source import text_of
+from funsearch.code.source import is_bare_constant, text_of
 
 _DISPLAY_PACKAGES = frozenset(
     {"matplotlib", "pylab", "seaborn", "plotly", "pprint", "unittest", "doctest", "pytest", "timeit"}
@@ -27,6 +27,11 @@ def _is_literal(statement: Statement) -> bool:
         node.value if isinstance(node, ast.Assign | ast.AnnAssign) else None for node in statement.nodes
     ]
     return all(value and all(isinstance(n, _LITERAL_PARTS) for n in ast.walk(value)) for value in values)
+
+
+def _has_mutable_default(node: ast.stmt) -> bool:
+    defaults = [*node.args.defaults, *node.args.kw_defaults] if isinstance(node, ast.FunctionDef) else []
+    return not all(isinstance(n, _LITERAL_PARTS) for each in filter(None, defaults) for n in ast.walk(each))
 
 
 def is_never_run(statement: Statement) -> bool:
@@ -120,7 +125,8 @@ class Effects:
         handed = {name for callee, name in actions.handed if self._may_change_arguments(callee)}
         # In `table().append(1)`, the function's result may be any value that it uses.
         results = self.through_definitions(filter(self._is_function, actions.results_changed))
-        others = handed | results | actions.commanded | (set() if surely else actions.exposed)
+        exposed = actions.exposed - set(filter(self._makes_separate_objects, actions.called))
+        others = handed | results | actions.commanded | (set() if surely else exposed)
         return actions.stored - self._packages.keys() - {""} | set(filter(self._is_mutable, others))
 
     @_remembered
@@ -148,11 +154,28 @@ class Effects:
         return not all(map(_is_literal, self.definers(name)))
 
     @_remembered
+    def _makes_separate_objects(self, name: str) -> bool:
+        """Whether it is a class without state of its own, so that using an instance leaves it as it is."""
+        match self.definers(name):
+            case [Statement(nodes=[ast.ClassDef(bases=[], keywords=[], decorator_list=[]) as node]) as own]:
+                has_state = any(
+                    not (isinstance(n, ast.FunctionDef) or is_bare_constant(n)) for n in node.body
+                )
+                has_defaults = any(map(_has_mutable_default, node.body))
+                names_itself = own.uses & {name, "type"} or re.search(r"\bcls\b|__class__", own.text)
+                return not (has_state or has_defaults or names_itself)
+        return False
+
+    @_remembered
     def _aliases(self, name: str) -> set[str]:
         """After `row = GRID[0]`, a change of `row` may be one of `GRID`."""
         found = set(waiting := [name])
         for each in waiting:  # grows as it goes
-            new = set().union(*(at_load(definer).names for definer in self.definers(each))) - found
+            sources = [at_load(definer) for definer in self.definers(each)]
+            new = set().union(*(source.names for source in sources)) - found
+            new -= {
+                name for source in sources for name in source.called if self._makes_separate_objects(name)
+            }
             found.update(mutable := list(filter(self._is_mutable, new)))
             waiting += mutable
         return found

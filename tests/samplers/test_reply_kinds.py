@@ -181,6 +181,8 @@ FENCES = {
     "registration after it": fenced("T = []\ndef add(f): T.append(f)\ndef solve(n): return T[0](n)")
     + "\n"
     + fenced("@add\ndef twice(n): return 2 * n"),
+    "the old one quoted after it": f"{fenced(DOUBLE)}\nCompare the original:\n{fenced(SEED)}",
+    "markers that nobody asked for": fenced(START + DOUBLE + END),
     "a later version that wraps it": fenced(DOUBLE + "def other_V2(n): return solve(n) + 1"),
 }
 
@@ -199,6 +201,21 @@ def test_a_broken_statement_that_is_needed_is_refused(specs, form, broken):
     with pytest.raises(CandidateFailure, match="sets `K` does not parse"):
         read(specs[form], fenced(f"{broken}\ndef solve(n): return K"), "K = [1]\n" + SEED)
     assert result(read(specs[form], fenced(f"{broken}\n{DOUBLE}"))) == 8
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "trial", ["search = Search(10**9)\nbest = search.run(sphere)\nprint(best)", "log.info('%s', solve(None))"]
+)
+def test_a_trial_of_a_helper_or_through_a_logger_is_dropped(specs, form, trial):
+    program = (
+        "import logging\nlog = logging.getLogger('x')\n"
+        "class Search:\n    def __init__(self, size, step=1): self.size = size\n"
+        "    def run(self, f): return f(self.size)\n"
+        "def solve(n):\n    log.debug('start')\n    return Search(n).run(abs)\n"
+    )
+    code = program + "def sphere(x): return x\n" * ("sphere" in trial) + trial
+    assert canonical(read(specs[form], fenced(code))) == canonical(program)
 
 
 @pytest.mark.parametrize("form", ["single", "marked"])

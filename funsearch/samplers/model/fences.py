@@ -131,6 +131,15 @@ def _opens_inner(opening: Fence, fences: Sequence[Fence], parent: str) -> bool:
     )
 
 
+def is_quotation(passage: str, parent: str) -> bool:
+    """Whether it only repeats a run of the parent's lines, comments aside."""
+    ours, theirs = (
+        "\n".join(line for line in map(str.rstrip, each.split("\n")) if line.strip()[:1] not in ("", "#"))
+        for each in (passage, parent)
+    )
+    return f"\n{ours}\n" in f"\n{theirs}\n"
+
+
 def _likeness(text: str, parent: str) -> float:
     """The share of words and signs that the two have in common."""
     ours, theirs = (set(re.findall(r"\w+|\S", each)) for each in (text, parent))

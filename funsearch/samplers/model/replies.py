@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from funsearch.code import syntax
+from funsearch.code.regions import without_markers
 from funsearch.core import MAX_PROGRAM_CHARS, Reply
 from funsearch.samplers.model.assembly import assemble, version_of
-from funsearch.samplers.model.fences import with_plain_fences
+from funsearch.samplers.model.fences import is_quotation, with_plain_fences
 from funsearch.samplers.model.fragments import Fragment, find_fragments
 from funsearch.samplers.model.refusals import check_compiles, check_length, unparsed
 
@@ -47,14 +48,15 @@ def parse_reply(
     is the spec's code that runs ahead of the program.
     """
     text, cut = answer_text(reply)
-    text = with_plain_fences(text)
+    text = without_markers(with_plain_fences(text))
     best = parents[-1] if parents else seed
     requested = f"{function}_v{len(parents)}"
     header = re.sub(r"def\s+\w+", f"def {requested}", syntax.header(best, function), count=1)
     fragments = find_fragments(text)
     if completion:
         fragments = _continued(fragments, text, header, function, syntax.body_indent(best, function))
-    chosen = _choose(fragments, function, len(parents), best, completion and cut)
+    own = _without_quotations(fragments, best, function)
+    chosen = _choose(own, function, len(parents), best, completion and cut)
     if chosen is None:
         foreign = {s.passage for s in fragments if s.prose and s.code.endswith("{")}  # braces: not Python
         anchors = [n for n, s in enumerate(fragments) if _gives_result(s) and s.passage not in foreign]
@@ -117,6 +119,19 @@ def _without_thinking(text: str) -> str:
         depth = 1 if opens else 0
         position = end
     return "".join(kept) + ("" if depth else text[position:])
+
+
+def _without_quotations(fragments: list[Fragment], parent: str, function: str) -> list[Fragment]:
+    """A reply may quote the old function after the new one, to compare them."""
+    passages = {each.passage for each in fragments if each.name == function}
+    if len(passages) < 2:
+        return fragments
+    quoted = {
+        passage
+        for passage in passages
+        if is_quotation("\n".join(each.code for each in fragments if each.passage == passage), parent)
+    }
+    return fragments if quoted == passages else [each for each in fragments if each.passage not in quoted]
 
 
 def _gives_result(fragment: Fragment) -> bool:

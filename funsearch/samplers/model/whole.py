@@ -8,7 +8,7 @@ from itertools import pairwise
 from funsearch.code import syntax
 from funsearch.code.regions import MARKER, Span, splice, without_markers
 from funsearch.core import CandidateFailure, Reply
-from funsearch.samplers.model.fences import find_passages
+from funsearch.samplers.model.fences import find_passages, is_quotation
 from funsearch.samplers.model.fragments import find_fragments
 from funsearch.samplers.model.layout import with_outside_needs, without_demonstrations
 from funsearch.samplers.model.merging import merge
@@ -50,6 +50,7 @@ def _readings(spec: Spec, parent: str, passages: Sequence[str]) -> list[str]:
         return list(dict.fromkeys([*marked[:-4:-1], "\n".join(marked[-len(spans) :])]))
     entries = _defined(parent) & spec.form.used_outside if spec.form.language == "python" else set()
     answers = [each for each in passages if (_defined(each, is_reply=True) - _imported(each)) & entries]
+    answers = [each for each in answers if not is_quotation(each, parent)] or answers
     longest = max(map(len, answers or passages), default=0)
     likely = [each for each in reversed(answers or passages) if len(each) * 3 >= longest][:3]
     if spec.form.language != "python":
