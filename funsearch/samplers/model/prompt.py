@@ -75,7 +75,7 @@ def check_prompts(spec: Spec, mode: Mode, settings: PromptSettings) -> None:
     """Try the template on each kind of ask, so that it fails before anything is spent (`UsageError`)."""
     if not settings.template:
         return
-    ran = Candidate(1, 1, 0, "model", Status.OK, 1.0, (1.0,), spec.seed, measure=1.0, scores=(1.0,))
+    ran = Candidate(1, 1, 0, "model", Status.OK, 1.0, (1.0,), spec.seed, scores=(1.0,))
     notes = "Notes."
     asks = [Ask(0, (ran,)), Ask(0, (ran, ran), Edit.CROSSOVER, notes=notes)]
     for ask in asks + ([Ask(0, (ran,), Edit.PATCH, notes=notes)] if mode == "chat" else []):
