@@ -19,7 +19,7 @@ class Candidate:
     island: int | None  # None for a seed, which enters every island
     origin: str  # "seed", "mutator", "tune", "simplify" or "model"
     status: Status
-    score: float | None  # the fitness
+    fitness: float | None  # what a search maximises; None unless the status is `ok`
     signature: tuple[float, ...]  # the fitness on each training instance
     source: str
     length: int = 0  # characters, whatever the layout, comments and docstrings
@@ -32,18 +32,13 @@ class Candidate:
     metrics: Mapping[str, float] = field(default_factory=dict)
     tokens: int = 0
     evaluations: float = 1
-    measure: float | None = None  # the training score that is reported, which the fitness may shape
+    score: float | None = None  # what is reported on `train`; the fitness may be a shaped form of it
     cost: float = 0.0  # of its reply, in money
     summary: str = ""  # of what has helped so far, if its reply held one
     dropped: bool = False  # it did so poorly that it met only the first instances, and its scores are theirs
     scores: tuple[float, ...] = ()  # the reported score on each training instance
     cpu_seconds: float = 0.0
     trace: str = ""  # what it did in its worst episode, for a prompt
-
-    @property
-    def fitness(self) -> float | None:
-        """What a search maximises. None unless the status is `ok`."""
-        return self.score
 
 
 class Edit(StrEnum):

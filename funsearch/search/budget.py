@@ -57,7 +57,7 @@ class Allowance:
     def reached(self) -> str | None:
         """What ends the run at once, if anything."""
         budget, tally = self.budget, self.tally
-        if tally.best and (score := tally.best.measure) is not None:
+        if tally.best and (score := tally.best.score) is not None:
             if budget.target is not None and score >= budget.target:
                 return "target"
             if budget.target is None and self.optimum is not None and is_solved(score, self.optimum):

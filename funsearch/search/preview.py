@@ -42,7 +42,7 @@ def _candidate(id: int, seed: Seed, result: Evaluation, length: int, original: i
         error=result.error,
         feedback=result.feedback,
         metrics={name: value for name, value in result.metrics.items() if not name.startswith(PRIVATE)},
-        measure=result.score,
+        score=result.score,
         scores=result.scores,
         cpu_seconds=result.cpu_seconds,
         trace=result.trace,

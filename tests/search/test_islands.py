@@ -21,7 +21,7 @@ def program(id, score, island=0, *, signature=None, length=10, **fields):
         id,
         island,
         status=status,
-        score=score,
+        fitness=score,
         signature=signature or (score,),
         source=f"p{id}",
         length=length,
@@ -47,10 +47,10 @@ def play(results, settings, scale=1, shift=0):
     for id, (score, variant, length) in enumerate(results, 1):
         (ask,) = islands.ask(range(id, id + 1))
         assert islands.ask(range(id, id + 1)) == [ask], "asking changes nothing"
-        best = max(each.score for each in islands.bests())
+        best = max(each.fitness for each in islands.bests())
         scaled = None if score is None else score * scale + shift
         events = islands.tell(program(id, scaled, ask.island, signature=(score, variant), length=length))
-        assert max(each.score for each in islands.bests()) >= best, "a reset never loses the best"
+        assert max(each.fitness for each in islands.bests()) >= best, "a reset never loses the best"
         trace.append((ask, events))
     return trace
 
@@ -60,7 +60,7 @@ def test_invariants(results, count, shown, seed):
     settings = IslandSettings(islands=count, functions_per_prompt=shown, reset_period=7, seed=seed)
     members = [{0} for _ in range(count)]
     for id, (ask, events) in enumerate(play(results, settings), 1):
-        ids, scores = [each.id for each in ask.parents], [each.score for each in ask.parents]
+        ids, scores = [each.id for each in ask.parents], [each.fitness for each in ask.parents]
         assert len(set(ids)) == len(ids) == min(shown, len(members[ask.island]))
         assert set(ids) <= members[ask.island] and scores == sorted(scores)
         if results[id - 1][0] is not None:

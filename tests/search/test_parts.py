@@ -23,10 +23,12 @@ GUESSING = load_spec("guess.py", list(range(16)), text=GUESS)
 
 
 def program(id, *signature, island=0, length=50, **fields):
-    score = sum(signature) / len(signature) if signature else None
+    mean = sum(signature) / len(signature) if signature else None
     status = Status.OK if signature else Status.ERROR
     fields = {"sampler": "m", "origin": "model", "source": f"p{id}"} | fields
-    return Candidate(id, id, island, status=status, score=score, signature=signature, length=length, **fields)
+    return Candidate(
+        id, id, island, status=status, fitness=mean, signature=signature, length=length, **fields
+    )
 
 
 def adaptive(**settings):
@@ -64,7 +66,7 @@ def test_an_archive_keeps_the_best_and_distinct_behaviours(programs):
     offered += [program(id, *scores, length=length) for id, (scores, length) in enumerate(programs, 1)]
     for each in offered:
         archive.add(each)
-    assert archive.best is max(offered, key=lambda each: (each.score, -each.length, -each.id))
+    assert archive.best is max(offered, key=lambda each: (each.fitness, -each.length, -each.id))
     assert len({each.signature for each in archive.elites()}) == len(archive.elites())
 
 

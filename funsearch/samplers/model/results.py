@@ -32,7 +32,7 @@ def template_fields(program: Candidate) -> dict[str, Any]:
         "source": program.source,
         "status": str(program.status),
         "error": program.error,
-        "score": program.fitness if program.measure is None else program.measure,
+        "score": program.fitness if program.score is None else program.score,
         "fitness": program.fitness,
         "scores": list(program.scores or program.signature),
         "metrics": {key: value for key, value in program.metrics.items() if not key.startswith(PRIVATE)},
