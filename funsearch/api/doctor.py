@@ -3,18 +3,22 @@
 import importlib.util
 import platform
 import shutil
+import sqlite3
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from funsearch import __version__
 from funsearch.core import FunsearchError, Status
+from funsearch.islands_db import Database
 from funsearch.llm.endpoint import Endpoint, resolve_base_url
 from funsearch.samplers.model.sampler import describe
+from funsearch.sandbox.foreign import machine
 from funsearch.sandbox.kernel import Layers
 from funsearch.sandbox.pool import Sandbox
 from funsearch.spec.loader import load_spec
 from funsearch.util.blocking import wait_for
+from funsearch.util.child import Child
 
 _PROBE = """\
 @funsearch.run
@@ -26,6 +30,13 @@ def probe(path):
     return 1
 """
 _READER = "import numpy\ndef probe(path):\n    return len(numpy.lib.npyio.DataSource().open(path).read())"
+_EVALUATOR = """\
+import concurrent.futures
+
+def evaluate(path):
+    with concurrent.futures.ProcessPoolExecutor(1) as pool:
+        return {"combined_score": pool.submit(abs, -1).result()}
+"""
 _OPTIONAL = {
     "neural baselines": ("jax", 'pip install ".[neural]"'),
     "clusters": ("ray", 'pip install ".[ray]"'),
@@ -36,7 +47,17 @@ _OPTIONAL = {
 
 
 def doctor(base_url: str | None = None, model: str | None = None) -> dict[str, Any]:
-    """What the sandbox enforces here, whether the named endpoint answers, and which optional parts exist."""
+    """Try what funsearch needs on this machine.
+
+    Args:
+        base_url: an endpoint to check; by default the one that the environment names, if any.
+        model: a model to look for there.
+
+    Returns:
+        What `--json` prints. `sandbox`, `endpoint`, `database` (in the working directory) and `tasks` (those
+        of other tools) each have `ok` and a `detail`; the first two decide the whole's `ok`. The
+        `shortcomings` of `tasks` map what is refused or unprotected here to its cause.
+    """
     layers, url = Layers.detect(), resolve_base_url(base_url)
     sandbox = _checked(_try_sandbox()) | {"landlock": layers.landlock, "seccomp": layers.seccomp}
     sandbox |= {"protections": layers.protections(), "warning": layers.warning()}
@@ -53,6 +74,8 @@ def doctor(base_url: str | None = None, model: str | None = None) -> dict[str, A
         "platform": platform.platform(),
         "sandbox": sandbox,
         "endpoint": endpoint,
+        "database": _checked(_try_database()),
+        "tasks": _tasks(layers),
         "optional": optional | {"TORCS": _torcs()},
     }
 
@@ -90,3 +113,34 @@ async def _try_sandbox() -> str:
     if reader.status is not Status.DENIED:
         raise FunsearchError(f"a program that reads a file was not denied ({reader.status} {reader.error})")
     return "an ordinary program ran, and one that reads a file was denied"
+
+
+async def _try_database() -> str:
+    try:
+        with (
+            tempfile.TemporaryDirectory(prefix=".funsearch-", dir=Path.cwd()) as folder,
+            Database(Path(folder, "funsearch.db"), write=True),
+        ):
+            return f"SQLite {sqlite3.sqlite_version} can write and lock a file in this folder"
+    except OSError as error:
+        raise FunsearchError(f"this folder cannot be written ({error.strerror}): give --db") from None
+
+
+def _tasks(layers: Layers) -> dict[str, Any]:
+    with Child() as child:
+        (no_namespaces,) = child.results(machine.why_no_namespaces)
+    found = {"namespaces": not no_namespaces, "shortcomings": machine.shortcomings(layers, no_namespaces)}
+    if machine.why_unconfined(layers, no_namespaces):
+        return {"ok": False, "detail": "this machine cannot confine them", **found}
+    return _checked(_try_task()) | found
+
+
+async def _try_task() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "initial_program.py").write_text("")
+        Path(folder, "evaluator.py").write_text(_EVALUATOR)
+        async with Sandbox(load_spec(folder), 1) as sandbox:
+            result = await sandbox.check_seed()
+    if not result.ok:
+        raise FunsearchError(f"a task with a process pool failed: {result.error}")
+    return "a task with a process pool ran, confined"

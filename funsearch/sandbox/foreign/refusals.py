@@ -5,7 +5,7 @@ goes on, to be judged by the kernel as ever: nothing is allowed or refused on th
 """
 
 # Unlike those of `Path`, the tests of `os.path` do not raise where a folder is closed to us.
-# ruff: noqa: PTH110, PTH112, PTH117, PTH118, PTH120
+# ruff: noqa: PTH110, PTH112, PTH117, PTH118, PTH119, PTH120
 
 import contextlib
 import ctypes
@@ -38,7 +38,8 @@ _REQUEST, _ANSWER = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 # What runtimes and build tools try as a matter of course, and do without.
 _ROUTINE = re.compile(
-    r"^/(proc|sys|dev|run|var/run|var/cache)(/|$)|/(__pycache__|\.git\w*|gitconfig|hsperfdata_\w+)(/|$)"
+    r"^/(proc|sys|dev|run|var/run|var/cache)(/|$)"
+    r"|/(__pycache__|\.git\w*|gitconfig|hsperfdata_\w+|\.(package|global)-cache[\w-]*)(/|$)"
 )
 _MOST_NOTED = 1000
 
@@ -99,7 +100,7 @@ class Listener:
         fcntl.ioctl(fd, _RECEIVE, request)
         id, pid, _, number, _, _, *arguments = _REQUEST.unpack(request)
         if (name := self._names[number]) == "socket":
-            if arguments[0] == socket.AF_INET:  # libraries make one for IPv6 only to see whether it exists
+            if self._wants_network(pid, *arguments[:2]):
                 self._note("network", "")
             answer = _ANSWER.pack(id, 0, -errno.EPERM, 0)
         else:
@@ -107,6 +108,14 @@ class Listener:
                 self._examine(pid, name, arguments)
             answer = _ANSWER.pack(id, 0, 0, _CONTINUE)
         fcntl.ioctl(fd, _SEND, bytearray(answer))
+
+    def _wants_network(self, pid: int, family: int, kind: int) -> bool:
+        """Libraries make a socket for IPv6 only to see whether it exists, and Java one for IPv4 as well."""
+        with contextlib.suppress(OSError):
+            program = os.path.basename(os.readlink(f"{pid}/exe", dir_fd=self._proc))
+            if program.startswith("java") and kind == socket.SOCK_STREAM:
+                return False
+        return family == socket.AF_INET
 
     def _examine(self, pid: int, name: str, arguments: list[int]) -> None:
         position = _PATH_ARGUMENT[name]

@@ -23,6 +23,7 @@ from funsearch.sandbox import codec
 from funsearch.sandbox.foreign import calls, confinement
 from funsearch.sandbox.foreign.confinement import Reach
 from funsearch.sandbox.foreign.keeper import Keeper
+from funsearch.sandbox.foreign.machine import why_unconfined
 from funsearch.sandbox.foreign.mirror import Mirror
 from funsearch.sandbox.foreign.scratch import Scratch, files_of, size_on_disk, supply_packages
 from funsearch.sandbox.foreign.software import Software
@@ -52,15 +53,6 @@ class Outcome(NamedTuple):
     cpu_seconds: float
     findings: str  # see `refusals.Listener`
     left_caches: bool
-
-
-def why_unconfined(layers: Layers, no_namespaces: str) -> str:
-    """Why this machine cannot confine a task; empty if it can."""
-    if not layers.seccomp:
-        return "it has no seccomp, which needs Linux on x86-64 or 64-bit Arm"
-    if no_namespaces and not layers.landlock:
-        return f"it has neither Landlock (Linux 5.13) nor user namespaces ({no_namespaces})"
-    return ""
 
 
 def main(fd: int) -> None:

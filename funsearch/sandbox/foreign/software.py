@@ -21,7 +21,7 @@ from funsearch.spec.kinds import ForeignTask
 _SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo
     /sys/devices/system/cpu /nix/store"""
 _IN_ETC = """ld.so.* alternatives fonts localtime timezone locale.alias mime.types ssl/certs ssl/openssl.cnf
-    pki/tls/certs pki/ca-trust crypto-policies java* python* R ghc* perl"""
+    pki/tls/certs pki/ca-trust crypto-policies gnutls java* python* R ghc* perl"""
 _FOR_NETWORK = "resolv.conf hosts host.conf nsswitch.conf gai.conf services protocols"
 _LIBRARIES = ("lib", "lib64", "libexec", "include")
 _SIGNS_OF_INSTALLATION = (*_LIBRARIES, "share", "pkg", "conda-meta", "versions", "installs")
