@@ -18,6 +18,7 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.progress import showing_progress
+from funsearch.cli.scores import print_marks
 from funsearch.cli.spec_options import Ood, spec_options
 
 
@@ -75,16 +76,21 @@ def train(
     say(f"{result['method']} on {result['spec']}: {result['budget']}", "bold")
     if result["remark"]:
         say(result["remark"])
-    if result["still_improving"]:
-        say("It was still improving when its budget ended: give it more --steps.", "yellow")
     say(f"It observes: {result['observes']}. Training took {result['cpu_seconds']:,.1f} CPU seconds.\n")
     chosen = {select: f"{select} (selected on)"} if result["settings"].get("select") else {}
     print_table(
-        ["split", "instances", "score", "seeds that solve all"],
+        ["split", "instances", "score", "seeds that solve all", "random"],
         (
-            [chosen.get(name, name), each["episodes"], score_text(each), share_text(each["solved_all"])]
+            [
+                chosen.get(name, name),
+                each["episodes"],
+                score_text(each),
+                share_text(each["solved_all"]),
+                score_text(result["floor"][name]),
+            ]
             for name, each in result["splits"].items()
         ),
         "In brackets: the 95% interval over seeds.",
     )
+    print_marks(result["method"], result["marks"])
     say(f"\nPolicies for show, test, watch and export: {' '.join(result['policies'])}")

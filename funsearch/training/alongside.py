@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Self
 
 from funsearch.core import FunsearchError, Notify, UsageError
-from funsearch.evaluation import results
+from funsearch.evaluation import floor, results
 from funsearch.evaluation.measure import Result
 from funsearch.islands_db import Database, InUse, trainings
 from funsearch.learners import methods
@@ -126,6 +126,9 @@ class Alongside:
             self.progress = f"{self.method} testing {done}/{len(todo)}"
             result = await child.call(_result, plan.method, trainings.policy(database, name)["data"], split)
             results.store(database, name, spec, split, result)
+        for split in self._splits:  # in the child too, so that the search does not wait for it
+            if split not in floor.stored(database, spec):
+                results.store(database, floor.RANDOM, spec, split, await child.call(_floor, split))
         return describe(database, spec, training, self._splits)
 
     def _show_share(self, steps: int, plan: Plan) -> None:
@@ -155,6 +158,10 @@ def _plans(
 
 def _updates(plan: Plan, checkpoint: bytes | None) -> Iterator[session.Update]:
     yield from shards.updates(_in_child["spec"], plan, checkpoint)
+
+
+def _floor(split: str) -> Result:
+    return floor.score(_in_child["spec"], split)
 
 
 def _result(method: str, policy: bytes, split: str) -> Result:

@@ -1,11 +1,12 @@
 """What a training came to, in figures and in words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from funsearch.envs import TORCS
 from funsearch.envs.batch import env_name, is_bundled
+from funsearch.evaluation import floor
 from funsearch.evaluation.results import stored_results
 from funsearch.evaluation.seeds import over_seeds
 from funsearch.islands_db import Database, trainings
@@ -53,6 +54,8 @@ class Training:
     unit: str = "steps"  # what `steps` counts
     remark: str = ""  # what a reader of the scores must know, such as an oracle that is not DDPG
     still_improving: bool = False  # when its budget ended; see `learners.curves`
+    floor: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # a random policy's `splits`
+    marks: Sequence[str] = ()  # why beating it shows little; see `evaluation.floor`
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,8 @@ class PolicyFacts:
 
 
 def describe(database: Database, spec: Spec, training: int, splits: Sequence[str]) -> Training:
-    """A finished training with its stored results on these splits."""
+    """A finished training with its stored results on these splits, and the floor's, measured if lacking."""
+    random = floor.complete(database, spec, splits)
     row, names = trainings.training(database, training), list(trainings.policies(database, training).values())
     first = policy_facts(database, spec, names[0])
     results = [stored_results(database, name, spec) for name in names]
@@ -84,6 +88,8 @@ def describe(database: Database, spec: Spec, training: int, splits: Sequence[str
         known(row["method"]).unit,
         first.remark,
         still_improving(database, training),
+        floor.summaries(random, spec),
+        floor.marks_of_trainings(database, [training], results, random),
     )
 
 
