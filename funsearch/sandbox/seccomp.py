@@ -35,29 +35,37 @@ ALLOW, REFUSE = (_GIVE, 0, 0, 0x7FFF0000), fail(errno.EPERM)
 NOTIFY = (_GIVE, 0, 0, 0x7FC00000)  # the call waits for the process that listens to the filter
 
 
-def assemble(rules: Mapping[str, Rule], architecture: Architecture | None = None) -> bytes:
-    """A filter, by default for this machine. It refuses other architectures and every call without a rule."""
+def assemble(
+    rules: Mapping[str, Rule], architecture: Architecture | None = None, otherwise: Instruction = REFUSE
+) -> bytes:
+    """A filter that refuses all but one architecture, by default ours. Other calls get `otherwise`."""
     architecture = architecture or native()
     assert architecture is not None
     numbered = {architecture.numbers[name]: rule for name, rule in rules.items()}
     known = sorted((number, rule) for number, rule in numbered.items() if number is not None)
-    code = [(_LOAD, 0, 0, 4), (EQUAL, 1, 0, architecture.audit), REFUSE, (_LOAD, 0, 0, 0), *_lookup(known)]
+    code = [
+        (_LOAD, 0, 0, 4),
+        (EQUAL, 1, 0, architecture.audit),
+        REFUSE,
+        (_LOAD, 0, 0, 0),
+        *_lookup(known, otherwise),
+    ]
     return b"".join(struct.pack("HBBI", *instruction) for instruction in code)
 
 
-def _lookup(rules: Sequence[tuple[int, Rule]]) -> list[Instruction]:
+def _lookup(rules: Sequence[tuple[int, Rule]], otherwise: Instruction) -> list[Instruction]:
     """A binary search: to install a filter, the kernel runs it once for every call that exists."""
     if len(rules) > 6:
         half = len(rules) // 2
-        lower = _lookup(rules[:half])
+        lower = _lookup(rules[:half], otherwise)
         return [
             (GREATER, 0, 1, rules[half - 1][0]),
             (_JUMP, 0, 0, len(lower)),
             *lower,
-            *_lookup(rules[half:]),
+            *_lookup(rules[half:], otherwise),
         ]
     code: list[Instruction] = []
     for number, rule in rules:
         closed = rule if rule[0][0] == _GIVE else [*rule, REFUSE]
         code += [(EQUAL, 0, len(closed), number), *closed]
-    return [*code, REFUSE]
+    return [*code, otherwise]

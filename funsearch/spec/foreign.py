@@ -115,8 +115,8 @@ def _with_program(
         source, passed_over = project.read_project(task.program, edit, withheld)
         text = source if len(split_files(source)) > 1 else text
         if passed_over:
-            more = f", and {len(passed_over) - 1} more" if len(passed_over) > 1 else ""
-            warnings = (f"--edit passes over a file{more}: {passed_over[0]}.",)
+            count = f"{len(passed_over)} files; for one," if len(passed_over) > 1 else "a file:"
+            warnings = (f"--edit passes over {count} {passed_over[0]}.",)
     if edit and text and (names := list(split_files(text))):
         root = project.root_of(task.program, text)
         return replace(task, root=root, files=tuple(root / name for name in names)), text, warnings

@@ -166,6 +166,8 @@ def test_refusals_are_reported_with_their_options_which_then_allow_them(tmp_path
                 socket.create_connection({listener.getsockname()!r})
                 score += 100
             with contextlib.suppress(OSError):
+                os.memfd_create("refused")
+            with contextlib.suppress(OSError):
                 open({str(tmp_path / "out.txt")!r}, "w")
         """
         with judging(task(tmp_path / "task", seed)) as evaluate:
@@ -176,6 +178,7 @@ def test_refusals_are_reported_with_their_options_which_then_allow_them(tmp_path
     confinement, feature = refused.notices
     assert (refused.score, result.score) == (0, 111) and "has depth, which" in feature
     assert f"--option read={far}:{near} " in confinement and "--option network=yes" in confinement
+    assert "the system call memfd_create" in confinement and "system call" not in result.notices[0]
     assert f"evaluation writing {tmp_path / 'out.txt'} (no option allows it" in result.notices[0]
     assert "with the network, as you allowed" in describe_task(allowed.kind, Layers.detect())
 

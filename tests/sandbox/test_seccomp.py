@@ -109,7 +109,7 @@ def test_arm_has_the_successor_of_each_allowed_call_that_it_lacks():
         "vfork": "clone", "getdents": "getdents64", "creat": "openat", "getpgrp": "getpgid",
         "time": "clock_gettime", "epoll_create": "epoll_create1", "epoll_wait": "epoll_pwait",
         "eventfd": "eventfd2", "rmdir": "unlinkat", "chmod": "fchmodat", "utime": "utimensat",
-        "utimes": "utimensat", "arch_prctl": "clone",
+        "utimes": "utimensat", "arch_prctl": "clone", "chown": "fchownat", "lchown": "fchownat",
     }  # fmt: skip
     for allowed in (seccomp.HARMLESS, calls.rules_for(True, 6, Access())):
         lacking = [name for name in allowed if ARCHITECTURES["aarch64"].numbers[name] is None]

@@ -20,14 +20,19 @@ _ALLOWED = """
     get_mempolicy waitid mkdirat unlinkat renameat linkat symlinkat faccessat pselect6 ppoll
     set_robust_list splice epoll_pwait epoll_pwait2 timerfd_create timerfd_settime timerfd_gettime eventfd
     eventfd2 epoll_create1 dup3 pipe2 preadv pwritev getcpu renameat2 execveat membarrier copy_file_range rseq
-    close_range faccessat2
+    close_range faccessat2 capget signalfd4 mknod mknodat preadv2 pwritev2
 """.split()  # noqa: SIM905
+# `make` resets its ids for each command. Without capabilities, a process can only keep those that it has.
+_IDS = ("setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid")
 _SIGNALLING = ("kill", "tkill", "tgkill")
 _CONNECTING = ("connect", "accept", "bind", "listen", "accept4")
 _FOR_GPUS = ("ioctl", "memfd_create", "mlock", "munlock", "set_mempolicy")
 # Harmless within namespaces, where the rest of the disk is read-only and no process can get away.
 # Without them these only seem to succeed, so that copying a file or starting a session still works.
-_PRETENDED = ("chmod", "fchmod", "utime", "utimes", "fchmodat", "utimensat", "setpgid", "setsid")
+_PRETENDED = (
+    "chmod", "fchmod", "fchmodat", "chown", "fchown", "lchown", "fchownat", "utime", "utimes", "utimensat",
+    "setpgid", "setsid",
+)  # fmt: skip
 _UNKNOWN = ("clone3", "openat2", "pidfd_open", "fchmodat2")  # libraries then fall back
 _FCNTL_COMMANDS = (0, 1, 2, 3, 4, 5, 6, 7, 1030, 1031, 1032)  # copies, flags, locks and pipe sizes
 _ANY_NAMESPACE = 0x7E020000
@@ -47,7 +52,7 @@ def may_serve(landlock: int) -> bool:
 
 
 def rules_for(namespaces: bool, landlock: int, access: Access) -> Rules:
-    rules: Rules = {name: [ALLOW] for name in (*seccomp.HARMLESS, *_ALLOWED)}
+    rules: Rules = {name: [ALLOW] for name in (*seccomp.HARMLESS, *_ALLOWED, *_IDS)}
     rules |= {name: [ALLOW] for name in _SIGNALLING if may_signal(namespaces, landlock)}
     rules |= {name: [ALLOW if namespaces else fail(0)] for name in _PRETENDED}
     rules |= {name: [fail(errno.ENOSYS)] for name in _UNKNOWN}

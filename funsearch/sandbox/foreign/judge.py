@@ -99,7 +99,7 @@ class TaskJudge:
             outcome = self._run(self._seed)
         result, compiler = self._read(outcome, self._seed)
         findings = [json.loads(line) for line in first.findings.splitlines()]
-        if not result.ok and (refused := self._redact(notices.refusals(self._task, findings))):
+        if not result.ok and (refused := self._redact(notices.refusals(self._task, result, findings))):
             result = replace(result, error=f"{result.error}\n{refused}")
         told = notices.on_seed(self._task, result, findings, compiler)
         return replace(result, notices=tuple(map(self._redact, told)), left_caches=first.left_caches)

@@ -18,6 +18,7 @@ _REFUSED = {
     "original": "your own {paths}, which the candidate's files replace (the evaluator must find those through"
     " its argument, its `__file__` or its working directory)",
     "write": "writing {paths} (no option allows it: write below the working directory, HOME or TMPDIR)",
+    "call": "the system call {paths} (no option allows it)",
 }
 _SET_FOR_IT = frozenset({"HOME", "TMPDIR", "PYTHONPATH", "LD_LIBRARY_PATH"})
 _MOST_NAMED = 5
@@ -73,8 +74,10 @@ def _on_variables(task: ForeignTask) -> list[str]:
     return sentences
 
 
-def refusals(task: ForeignTask, findings: Findings) -> str:
+def refusals(task: ForeignTask, result: Evaluation, findings: Findings) -> str:
     """What the confinement refused, and what would allow it; empty if nothing."""
+    if result.score:  # runtimes try many a system call that they can do without
+        findings = [each for each in findings if each[0] != "call"]
     parts = []
     for kind, words in _REFUSED.items():
         if paths := [path for each, path in findings if each == kind]:
@@ -86,7 +89,7 @@ def refusals(task: ForeignTask, findings: Findings) -> str:
 def on_seed(task: ForeignTask, result: Evaluation, findings: Findings, compiler: str) -> list[str]:
     """Warnings about a seed's evaluation, which may have a score although it went wrong."""
     notices = []
-    if refused := refusals(task, findings):
+    if refused := refusals(task, result, findings):
         notices.append(f"Warning: its score may be wrong, and every candidate's too. {refused}")
     if not result.ok:
         return notices

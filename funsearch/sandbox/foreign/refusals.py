@@ -2,6 +2,7 @@
 
 The seccomp filter holds each call that names a path until the listener here has looked at it. The call then
 goes on, to be judged by the kernel as ever: nothing is allowed or refused on the strength of that look.
+The calls that the filter does not allow come here too, and fail as they otherwise do.
 """
 
 # Unlike those of `Path`, the tests of `os.path` do not raise where a folder is closed to us.
@@ -53,7 +54,7 @@ def install_listened(rules: calls.Rules, channel: socket.socket) -> bool:
     """Install the filter and send its listener through `channel`. False if the kernel refuses."""
     architecture = syscalls.native()
     assert architecture is not None
-    code = seccomp.assemble(calls.watching(rules, list(_PATH_ARGUMENT)))
+    code = seccomp.assemble(calls.watching(rules, list(_PATH_ARGUMENT)), otherwise=seccomp.NOTIFY)
     buffer = ctypes.create_string_buffer(code)
     program = struct.pack("HP", len(code) // 8, ctypes.addressof(buffer))
     try:
@@ -99,14 +100,15 @@ class Listener:
         request = bytearray(_REQUEST.size)
         fcntl.ioctl(fd, _RECEIVE, request)
         id, pid, _, number, _, _, *arguments = _REQUEST.unpack(request)
-        if (name := self._names[number]) == "socket":
-            if self._wants_network(pid, *arguments[:2]):
-                self._note("network", "")
-            answer = _ANSWER.pack(id, 0, -errno.EPERM, 0)
-        else:
+        name, answer = self._names.get(number, f"number {number}"), _ANSWER.pack(id, 0, -errno.EPERM, 0)
+        if name in _PATH_ARGUMENT:
             with contextlib.suppress(OSError, OverflowError):
                 self._examine(pid, name, arguments)
             answer = _ANSWER.pack(id, 0, 0, _CONTINUE)
+        elif name != "socket":
+            self._note("call", name)
+        elif self._wants_network(pid, *arguments[:2]):
+            self._note("network", "")
         fcntl.ioctl(fd, _SEND, bytearray(answer))
 
     def _wants_network(self, pid: int, family: int, kind: int) -> bool:
