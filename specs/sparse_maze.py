@@ -44,6 +44,8 @@ def mazes(side: int) -> funsearch.Split:
     },
     sized=lambda side: mazes(side).but(episodes=20, max_steps=max(1000, 10 * side)),
     sizes=(20, 40, 80, 160),
+    ranges={"size": (5, 160)},
+    harden={"size": (20, 80)},
     meaning="Moving into a wall does nothing, and a maze ends as soon as the goal is reached. "
     "A maze scores 1 if it is solved, and otherwise 0. The fitness takes off 0.0001 for each action "
     "on the way to the goal.",

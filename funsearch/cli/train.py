@@ -50,6 +50,9 @@ def train(
         str | None,
         Option(metavar="validation", help="Keep each seed's checkpoint that does best on this split."),
     ] = None,
+    harden: Annotated[
+        bool, Option("--harden", help="Train on the spec's hardening range too, as evolve --harden does.")
+    ] = False,
     ray: Ray = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
@@ -66,6 +69,7 @@ def train(
             new=new,
             label=label,
             select=select,
+            harden=harden,
             ray=ray,
             notify=notify,
             progress=progress,

@@ -105,7 +105,8 @@ def _initial(seed: int, width: int, controls: int, settings: Settings) -> _Learn
 
 def training_split(split: Split, settings: Settings) -> Split:
     """The split with the reward and the endings that DDPG learns from."""
-    if env_name(split) == TORCS:
+    parts = split.options.get("parts")  # of a hardened split, which passes its options on to each
+    if env_name(parts[0].split if parts else split) == TORCS:
         # As in the paper, time ends an episode and laps do not: over a fixed distance, speed earns nothing.
         return split.but(beta=settings.beta, max_steps=settings.max_steps, laps=1000, min_speed=5)
     if (settings.beta, settings.max_steps) != (Settings.beta, Settings.max_steps):

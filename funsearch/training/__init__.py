@@ -44,6 +44,7 @@ def train(
     new: bool = False,
     label: str | None = None,
     select: str | None = None,
+    harden: bool = False,
     ray: str | None = None,
     notify: Notify = to_stderr,
     progress: OnProgress = lambda *_: None,
@@ -67,6 +68,7 @@ def train(
         new: start another training instead of resuming.
         label: the method's name in comparisons.
         select: `validation` keeps each seed's checkpoint that does best on that split, not its last.
+        harden: train on instances from the spec's `harden=` ranges as often as on those of `train`.
         ray: the address of a cluster to spread the seeds and tests over.
         notify: is given each line that is meant for the user.
         progress: is kept up to date for a display.
@@ -79,11 +81,11 @@ def train(
             the same training.
     """
     loaded = load_spec(spec, options=with_ood(options, ood))
-    plan = make_plan(loaded, method, seeds, steps, seed, settings, select=select)
+    plan = make_plan(loaded, method, seeds, steps, seed, settings, select=select, harden=harden)
     splits = list(loaded.splits) if test else ["train"]
     cluster = None if ray is None else Cluster(ray, loaded, None, notify)
     with Database(db, write=True) as database, session.blaming(loaded):
-        if not new and not plan.selects:
+        if not (new or plan.selects or plan.hardens):
             released = released_plan(loaded, method, seeds, steps, seed, settings)
             if released and session.has_only(database, loaded, released, plan):
                 notify("This training was begun with the paper's PPO. For today's defaults, add --new.")

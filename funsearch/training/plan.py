@@ -12,12 +12,14 @@ from annotated_types import Ge, Le
 from funsearch.core import UsageError, unknown
 from funsearch.envs.batch import is_bundled
 from funsearch.evaluation.comparable import training_task
+from funsearch.evaluation.probing.training import hardening_key
 from funsearch.learners.contract import Learner
 from funsearch.learners.methods import AUTO, METHODS, learner_of, method_named, register
 from funsearch.spec.model import Spec
 from funsearch.util.settings import as_text, checked, checked_value, names, refuse_unknown
 
 _MAX_SEEDS = 1000
+_MARKS = ("select", "harden")  # stored among the settings, where tables look for them
 _BUDGET_KEYS = ("seeds", "steps", "alongside_seeds", "alongside_steps")  # beside the settings in `methods=`
 
 
@@ -27,7 +29,7 @@ class Plan:
 
     task: str
     method: str
-    settings: Mapping[str, Any]  # all of them, and `select` if it chooses among checkpoints
+    settings: Mapping[str, Any]  # all of them, and `select` and `harden` if they were asked for
     first_seed: int
     seeds: int
     budget: int  # steps for each seed
@@ -39,6 +41,14 @@ class Plan:
     @property
     def selects(self) -> bool:
         return self.settings.get("select") == "validation"
+
+    @property
+    def hardens(self) -> bool:
+        return "harden" in self.settings
+
+    @property
+    def learners_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self.settings.items() if name not in _MARKS}
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,7 @@ def make_plan(
     *,
     alongside: bool = False,
     select: str | None = None,
+    harden: bool = False,
 ) -> Plan:
     """The plan of a training. The arguments are those of `train`; `alongside` asks for the smaller budget.
 
@@ -80,6 +91,8 @@ def make_plan(
     budget = checked(_Budget, as_text({"seed": seed, "seeds": seeds, "steps": steps}))
     changes |= own
     stored = _as_stored(name, changes) | _selection(spec, select)
+    if harden:
+        stored |= _hardening(spec, name, stored)
     if row.standard and "variant" in changes:
         stored["variant"] = changes["variant"]
     return Plan(task, name, stored, budget.seed, budget.seeds, budget.steps)
@@ -147,6 +160,10 @@ def _as_stored(method: str, changes: Mapping[str, Any]) -> dict[str, Any]:
         for each in dataclasses.fields(settings):
             if each.metadata.get("added") and values[each.name] == each.default:
                 del values[each.name]
+        if taken := values.keys() & set(_MARKS):
+            raise UsageError(
+                f"a setting of {method} cannot be called {taken.pop()}, which `train` stores itself"
+            )
         return dict(json.loads(json.dumps(values)))
     except TypeError as error:
         raise UsageError(
@@ -155,12 +172,19 @@ def _as_stored(method: str, changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _selection(spec: Spec, select: str | None) -> dict[str, str]:
-    """The mark that tables look for among a training's settings."""
     if select is None or checked_value("select", Literal["train", "validation"], select) == "train":
         return {}
     if select not in spec.splits:
         raise UsageError(f"--select validation needs a split of that name, and {spec.name} has none")
     return {"select": select}
+
+
+def _hardening(spec: Spec, method: str, stored: Mapping[str, Any]) -> dict[str, str]:
+    if method_named(method).synthesizes:
+        raise UsageError(f"--harden is for networks, and {method} synthesizes programs")
+    # The seeds of a hardened split are places in a list of instances, so there are no others to draw.
+    instances = {"instances": "train"} if stored.get("instances") == "fresh" else {}
+    return {"harden": hardening_key(spec), **instances}
 
 
 def _check_methods(spec: Spec) -> None:

@@ -13,6 +13,7 @@ from funsearch.core import FunsearchError, Policy
 from funsearch.evaluation import measure
 from funsearch.evaluation.comparable import recorded_data, why_not_this_task
 from funsearch.evaluation.measure import Result
+from funsearch.evaluation.probing.training import hardened_split
 from funsearch.evaluation.results import stored_results
 from funsearch.islands_db import Database, trainings
 from funsearch.islands_db.runs import add_spec
@@ -49,7 +50,8 @@ def updates(
     """Run the learner. The first report and the last are stored, and one every few seconds between."""
     selection = Selection(spec, plan, checkpoint) if plan.selects else None
     checkpoint = selection.learners_checkpoint if selection else checkpoint
-    job = Job(spec.episodes("train"), plan.seed_range, plan.budget, checkpoint, oracle)
+    split = hardened_split(spec) if plan.hardens else spec.episodes("train")
+    job = Job(split, plan.seed_range, plan.budget, checkpoint, oracle)
     cpu, due = time.process_time(), 0.0
     points: list[tuple[int, int, float]] = []
     mean = None
@@ -75,7 +77,7 @@ def updates(
 
 def _reports(plan: Plan, job: Job) -> Iterator[tuple[Progress, list[str]]]:
     """The learner's reports, each with the data files that have been read so far."""
-    settings = {name: value for name, value in plan.settings.items() if name != "select" or not plan.selects}
+    settings = plan.learners_settings
     reports = iter(learner_of(plan.method, settings).train(job, settings_of(plan.method, settings)))
     files: set[str] = set()
     while True:

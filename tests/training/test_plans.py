@@ -1,5 +1,6 @@
 """Which method and variant a task gets, and choosing among checkpoints."""
 
+import contextlib
 import dataclasses
 
 import numpy as np
@@ -9,6 +10,7 @@ pytest.importorskip("jax")
 
 from funsearch import api
 from funsearch.core import UsageError
+from funsearch.envs.batch import make_training_batch
 from funsearch.islands_db import Database
 from funsearch.learners import Learner, Progress, Trained
 from funsearch.spec.loader import load_spec
@@ -146,3 +148,22 @@ def test_selection_keeps_each_seeds_best_checkpoint_through_an_interruption(writ
     assert max(plain["splits"]["train"]["scores"]) < 20
     with Database(choices["db"]) as database:
         assert [row["data"][1] for row in database.rows("select data from trained")][:3] == [1, 4, 6]
+
+
+def test_hardening_trains_on_larger_mazes_too_and_is_another_training():
+    sizes = set()
+
+    def looking(job, settings):
+        with contextlib.closing(make_training_batch(job.split, range(40))) as envs:
+            sizes.update(envs.reset(seed=0)[1]["size"].tolist())
+        yield Progress(job.steps, [None], bytes, lambda: [b""])
+
+    spec, method = load_spec("maze"), Learner(Nothing(), looking)
+    plain, hardened = (make_plan(spec, method, 1, harden=harden) for harden in (False, True))
+    assert plain != hardened
+    list(session.updates(spec, plain, None))
+    assert sizes == {64}
+    list(session.updates(spec, hardened, None))
+    assert len(sizes) > 3
+    with pytest.raises(UsageError, match="--harden is for networks"):
+        make_plan(spec, "hill-climb", harden=True)
