@@ -8,6 +8,7 @@ from funsearch.compare import compare
 from funsearch.evaluation.assess import test
 from funsearch.evaluation.export import export
 from funsearch.evaluation.own.adding import add
+from funsearch.evaluation.probing.command import probe
 from funsearch.evaluation.watch import watch
 from funsearch.report import report, ui
 from funsearch.search.evolve import evolve
@@ -26,6 +27,7 @@ __all__ = [
     "lineage",
     "list_candidates",
     "merge",
+    "probe",
     "report",
     "reproduce",
     "runs",

@@ -45,7 +45,7 @@ def compare(
 ) -> Comparison: ...
 @overload
 def compare(
-    spec: list[SpecName],
+    spec: list[SpecName] | list[Spec],
     *,
     db: str | Path = ...,
     methods: Sequence[str] = ...,
@@ -55,7 +55,7 @@ def compare(
     ood: str | Sequence[str] | None = ...,
 ) -> Grid: ...
 def compare(
-    spec: SpecName | list[SpecName],
+    spec: SpecName | list[SpecName] | list[Spec],
     *,
     db: str | Path = DEFAULT_PATH,
     methods: Sequence[str] = (),
@@ -84,7 +84,11 @@ def compare(
     """
     several = isinstance(spec, list | tuple)
     given = spec if isinstance(spec, list | tuple) else [spec]
-    specs = _named(load_spec(each, options=with_ood(options, ood), evaluator=evaluator) for each in given)
+    options = with_ood(options, ood)
+    specs = _named(
+        each if isinstance(each, Spec) else load_spec(each, options=options, evaluator=evaluator)
+        for each in given
+    )
     notes: list[str] = []
     noters = {name: _noter(notes, name if several else "") for name in specs}
     with Database(db) as database:

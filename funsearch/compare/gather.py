@@ -1,5 +1,6 @@
 """Sorting a spec's searches and trainings into methods, each with its seeds."""
 
+import dataclasses
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from funsearch.evaluation.catch_up import CatchUp
 from funsearch.evaluation.measure import Result
 from funsearch.islands_db import Database, Row, queries, steering
 from funsearch.islands_db import trainings as stored_trainings
-from funsearch.islands_db.provenance import samplers
+from funsearch.islands_db.provenance import regimen, samplers
 from funsearch.islands_db.results import costs
 from funsearch.learners.methods import ADDED, known, unit_of
 from funsearch.spec.identity import identity_of
@@ -115,7 +116,10 @@ def _searches(catch_up: CatchUp, runs: Sequence[Row], note: Notify) -> Iterator[
         finished = [seed for _, seed in seeds.values()]
         spent = search_budget([run["samples"] for run, _ in seeds.values()])
         missing = _missing(unfinished, finished)
-        yield Group(name, "program", observes(spec), spent, _inputs(own[0]), finished, missing=missing)
+        settings = own[0]["settings"]["search"]
+        spent += ", hardened" if settings.get("harden") else ""  # a label may not say so
+        group = Group(name, "program", observes(spec), spent, _inputs(own[0]), finished, missing=missing)
+        yield dataclasses.replace(group, chosen_on=settings.get("select"))
 
 
 def _comparable_runs(catch_up: CatchUp, runs: Sequence[Row], note: Notify) -> list[Row]:
@@ -143,7 +147,7 @@ def _search_name(run: Row) -> str:
     """With everything besides its sampler that may have made its programs."""
     settings = run["settings"]
     given = f" from {', '.join(settings['from'])}" if settings.get("from") else ""
-    return f"{run['strategy']} ({samplers(run)}){given}"
+    return f"{run['strategy']} ({samplers(run)}){given}{regimen(settings['search'])}"
 
 
 def _inputs(run: Row) -> str | None:
@@ -190,7 +194,7 @@ def _trainings(
             note(f"training {row['id']} is left out: {reason}")
         else:
             choices = {"method": row["method"], "steps": row["budget"], **row["settings"]}
-            methods.append((row["label"] or row["method"], choices, row))
+            methods.append((row["label"] or row["method"] + regimen(row["settings"]), choices, row))
     for name, own in _by_method(methods):
         yield _trained_group(catch_up, own, name, wanted, note)
 
@@ -235,6 +239,7 @@ def _trained_group(
         below_paper(spec, method, steps),
         known(method).size_unit,
         _missing(unfinished, finished),
+        chosen_on=rows[0]["settings"].get("select"),
     )
 
 

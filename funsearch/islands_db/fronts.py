@@ -13,7 +13,7 @@ _COLUMNS = ("length", "fuel", "steps", "cpu_seconds")
 _MAXIMISE = "max:"
 _PROGRAMS = f"""select id, run, sample, island, origin, sampler, kind, status, score, measure,
     duplicate_of, error, metrics, {", ".join(_COLUMNS)}
-from attempts where run = ? and {queries.WHOLE} and duplicate_of is null order by id"""
+from attempts where run = ? and round = ? and {queries.WHOLE} and duplicate_of is null order by id"""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def programs(database: Database, run: int, axis: Axis) -> list[Row]:
     Raises `UsageError` if none has.
     """
     found, known = [], dict.fromkeys(_COLUMNS)
-    for row in database.rows(_PROGRAMS, [run]):
+    for row in database.rows(_PROGRAMS, [run, queries.latest_round(database, run)]):
         values = json.loads(row.pop("metrics")) | {name: row[name] for name in _COLUMNS}
         known |= dict.fromkeys(values)
         value = values.get(axis.name)

@@ -1,9 +1,16 @@
 """Who made a run's programs, where its `sampler` column does not tell all."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from funsearch.islands_db import queries
 from funsearch.islands_db.database import Database, Row
 
-_ADJUSTMENTS = {"tune": "constants tuned by CMA-ES", "simplify": "simplified"}
+_ADJUSTMENTS = {
+    "tune": "constants tuned by CMA-ES",
+    "simplify": "simplified",
+    "rescore": "scored again on added instances",
+}
 
 
 def credited(sampler: str, used_mutator: bool) -> str:
@@ -14,6 +21,12 @@ def credited(sampler: str, used_mutator: bool) -> str:
 def samplers(run: Row) -> str:
     """The same for a row of `queries.runs`."""
     return credited(run["sampler"], run["used_mutator"])
+
+
+def regimen(settings: Mapping[str, Any]) -> str:
+    """What follows a method's name if these settings of a search or a training went beyond `train`."""
+    selected = settings.get("select", "train") != "train"
+    return (", hardened" if settings.get("harden") else "") + (", selected" if selected else "")
 
 
 def unadjusted(database: Database, program: Row) -> tuple[Row, list[str]]:

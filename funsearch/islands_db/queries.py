@@ -10,8 +10,11 @@ from funsearch.core import FunsearchError, Status, UsageError, unknown
 from funsearch.islands_db.database import Database, Row
 
 WHOLE = "(score is not null and not dropped)"  # a dropped candidate's score covers only its first instances
+# Kinds of event: a hardened run's probe that began a round, one that did not, and a choice among leaders.
+HARDEN, PROBE, SELECT = "harden", "probe", "select"
+_ROUND = "(select round from attempts where run = {} order by id desc limit 1)"
 _BEST_FIRST = "score desc, length, id"  # ties go to the shorter program, then the earlier: never to a test
-_ORIGINS = ("seed", "model", "mutator", "tune", "simplify")
+_ORIGINS = ("seed", "model", "mutator", "tune", "simplify", "rescore")
 _SORTS = {
     "score": _BEST_FIRST,
     "id": "id",
@@ -37,7 +40,8 @@ _RUNS = f"""select r.id, s.name spec, r.sampler, r.strategy, r.state, r.message,
     max(r.seconds, coalesce((select elapsed from attempts where run = r.id order by id desc limit 1), 0))
         as seconds,
     (select count(*) from attempts where run = r.id and sample > 0) samples,
-    (select score from attempts where run = r.id and {WHOLE} order by score desc limit 1) best_score,
+    (select score from attempts where run = r.id and {WHOLE} and round = {_ROUND.format("r.id")}
+        order by score desc limit 1) best_score,
     case when r.strategy = 'adaptive' and json_extract(r.settings, '$.search.models_only') is not 1
         then exists(select 1 from attempts where run = r.id and origin = 'mutator')
         else r.sampler = 'mutator' end used_mutator,
@@ -96,11 +100,21 @@ def candidate_or_best(database: Database, id: int | str | None) -> Row:
     return candidate(database, int(id))
 
 
+def latest_round(database: Database, run: int) -> int:
+    """How often a run has added training instances. Only scores of one round can be compared."""
+    return int(database.value(f"select {_ROUND.format('?')}", [_id(run)]) or 0)
+
+
 def best(database: Database, run: int, count: int = 1) -> list[Row]:
-    """A run's best distinct programs, by training fitness."""
-    sql = f"""select id from attempts where run = ? and {WHOLE} and duplicate_of is null
+    """A run's best distinct programs, by training fitness; before them, any that it ended by selecting."""
+    sql = f"""select id from attempts where run = ? and round = ? and {WHOLE} and duplicate_of is null
         order by {_BEST_FIRST} limit ?"""
-    return [candidate(database, row["id"]) for row in list(database.rows(sql, [run, _id(count)]))]
+    ids = [row["id"] for row in database.rows(sql, [run, latest_round(database, run), _id(count)])]
+    sql = """select json_extract(data, '$.candidate') from events e where run = ? and kind = ?
+        and sample = (select count(*) from attempts where run = e.run and sample > 0) order by id desc"""
+    if selected := database.value(sql, [run, SELECT]):
+        ids = list(dict.fromkeys([selected, *ids]))[:count]
+    return [candidate(database, id) for id in ids]
 
 
 def first_to_reach(database: Database, run: int, score: float) -> Row | None:
@@ -123,7 +137,7 @@ def candidates(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Row]:
-    """A page of a run's candidates, without their long texts. By score, the dropped follow the whole."""
+    """A page of a run's candidates, without their long texts. By score, partial scores come last."""
     choices = ("sort order", sort, _SORTS), ("status", status, Status), ("origin", origin, _ORIGINS)
     for what, given, known in choices:
         if given is not None and given not in list(known):
@@ -148,7 +162,8 @@ def candidates(
         yield from list(database.rows(sql, [*used.values(), -1 if end is None else end]))
 
     # One ordering of both kinds could use no index, and a page seldom reaches the second.
-    kinds = [WHOLE, f"not {WHOLE}"] if sort == "score" else ["1"]
+    ranked = f"({WHOLE} and round = {latest_round(database, run)})"
+    kinds = [ranked, f"not {ranked}"] if sort == "score" else ["1"]
     return list(itertools.islice(itertools.chain.from_iterable(map(first, kinds)), start, end))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from funsearch.islands_db.database import Database, Row
-from funsearch.islands_db.queries import decoded
+from funsearch.islands_db.queries import HARDEN, PROBE, decoded
 
 
 def of_policy(database: Database, policy: int | str) -> list[Row]:
@@ -26,10 +26,12 @@ def specs_with_digest(database: Database, digest: str) -> list[Row]:
 
 
 def costs(database: Database, run: int) -> Row:
-    """The `steps`, `tokens` and `cpu_seconds` of all of a run's attempts."""
-    sql = """select total(steps) steps, total(tokens) tokens, total(cpu_seconds) cpu_seconds
-        from attempts where run = ?"""
-    return database.row(sql, [run]) or {}
+    """The `steps`, `tokens` and `cpu_seconds` of all of a run's attempts, and of its probes."""
+    sql = """select total(steps) steps, total(tokens) tokens, total(cpu_seconds) cpu_seconds from (
+        select steps, tokens, cpu_seconds from attempts where run = ? union all
+        select json_extract(data, '$.steps'), 0, json_extract(data, '$.cpu_seconds') from events
+        where run = ? and kind in (?, ?))"""
+    return database.row(sql, [run, run, HARDEN, PROBE]) or {}
 
 
 def label_training(database: Database, training: int, label: str) -> None:

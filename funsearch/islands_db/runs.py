@@ -13,17 +13,18 @@ from funsearch.code.files import Files, split_files
 from funsearch.core import Ask, Candidate, Evaluation, Reply, Status
 from funsearch.islands_db.database import Database, Row, run_lock
 from funsearch.islands_db.locks import InUse
-from funsearch.islands_db.queries import decoded
+from funsearch.islands_db.queries import decoded, latest_round
 from funsearch.spec.identity import identity_of
 from funsearch.spec.model import PRIVATE, Spec
 
 SUMMARY = "summary"  # the kind of event that holds a model's summary
 GIVEN = "given"  # the kind of a seed that the user gave
 GIVEN_PREFIX = "given: "  # its `sampler` is this, and what they called it
+RESCORE = "rescore"  # the origin and kind of a leader that a hardened run has scored again
 
 _CANDIDATE = """select id, sample, island, origin, sampler, kind, status, score, measure, length,
     duplicate_of, tokens, cost, evaluations, cpu_seconds, parents, source, error, feedback, trace, metrics,
-    dropped, scores, fitnesses from candidates"""
+    dropped, round, scores, fitnesses from candidates"""
 _CANDIDATE_FIELDS = [each.name for each in dataclasses.fields(Candidate)]
 _REPLY = [each.name for each in dataclasses.fields(Reply) if each.name != "trials"]
 
@@ -54,6 +55,7 @@ class Attempt:
     tokens: int = 0
     cost: float = 0.0
     summary: str = ""
+    rescored: int | None = None  # the candidate whose program this is, in an earlier round
 
 
 def add_spec(database: Database, spec: Spec, observation_names: Sequence[Any] | None = None) -> int:
@@ -100,6 +102,7 @@ class RunLog:
 
     def __init__(self, database: Database, run: int) -> None:
         self.database, self.run = database, run
+        self.round = latest_round(database, run)  # of the attempts that are stored next
 
     @classmethod
     def create(cls, database: Database, **columns: Any) -> "RunLog":
@@ -171,7 +174,8 @@ class RunLog:
             "island": ask.island if ask else None,
             "origin": attempt.origin,
             "sampler": attempt.sampler,
-            "kind": ask.kind if ask else "seed" if attempt.sampler == "seed" else GIVEN,
+            "kind": ask.kind if ask else _kind_of_seed(attempt),
+            "round": self.round,
             "source": attempt.source,
             "hash": attempt.hash,
             "length": attempt.length,
@@ -185,7 +189,7 @@ class RunLog:
         files = split_files(attempt.source)
         child = self.database.insert("attempts", row | {"source": None} if files else row)
         add_files(self.database, child, files)
-        parents = [parent.id for parent in ask.parents] if ask else []
+        parents = [parent.id for parent in ask.parents] if ask else list(filter(None, [attempt.rescored]))
         for position, parent in enumerate(parents):
             self.database.insert("parents", {"child": child, "position": position, "parent": parent})
         if attempt.summary:
@@ -231,9 +235,10 @@ class RunLog:
         return [row["first_sample"] for row in self.database.rows(sql, [self.run, kind])]
 
     def originals(self) -> dict[str, int]:
-        """The first candidate with each hash."""
-        sql = "select hash, id from attempts where run = ? and duplicate_of is null and hash is not null"
-        return {row["hash"]: row["id"] for row in self.database.rows(sql, [self.run])}
+        """The first candidate with each hash, in this round."""
+        sql = """select hash, id from attempts
+            where run = ? and round = ? and duplicate_of is null and hash is not null"""
+        return {row["hash"]: row["id"] for row in self.database.rows(sql, [self.run, self.round])}
 
     def evaluation(self, candidate: int) -> Evaluation:
         """A stored result, for a duplicate: it cost nothing this time."""
@@ -297,6 +302,10 @@ class RunLog:
         )
         samples = range(row["first_sample"], row["first_sample"] + row["samples"])
         return Prompt(row["id"], samples, row["basis"], ask, row["text"])
+
+
+def _kind_of_seed(attempt: Attempt) -> str:
+    return RESCORE if attempt.rescored else "seed" if attempt.sampler == "seed" else GIVEN
 
 
 def _outcome(result: Evaluation) -> Row:

@@ -189,6 +189,7 @@ alter table trainings add column label text not null default '';
 alter table attempts add column dropped integer not null default 0;
 alter table attempts add column reads_clock integer not null default 0;
 alter table attempts add column trace text not null default '';
+alter table attempts add column round integer not null default 0;
 alter table prompts add column evaluations integer not null default 0;
 update prompts set evaluations = cast(notes as integer) where kind = 'simplify';
 alter table replies add column reasoning_tokens integer not null default 0;
@@ -250,7 +251,7 @@ drop view candidates;
 create view candidates as
 select a.id, a.run, a.sample, a.island, a.origin, a.sampler, a.kind, a.status, a.score, a.measure,
     a.length, a.duplicate_of, a.tokens, r.cost, a.evaluations, a.fuel, a.steps, a.cpu_seconds, a.elapsed,
-    coalesce(p.parents, '[]') as parents,
+    coalesce(p.parents, (select json_group_array(parent) from parents where child = a.id)) as parents,
     coalesce(a.source, (select group_concat(part, '') from (
         select '==> funsearch file: ' || f.path || ' <==' || char(10) || f.text || char(10) as part
         from program_files pf join files f on f.id = pf.file where pf.attempt = a.id order by pf.position
@@ -259,7 +260,7 @@ select a.id, a.run, a.sample, a.island, a.origin, a.sampler, a.kind, a.status, a
     coalesce(a.scores, o.scores) as scores,
     coalesce(a.fitnesses, a.scores, o.fitnesses, o.scores) as fitnesses,
     nullif(p.text, '') as prompt, r.content as reply, r.reasoning, r.finish_reason,
-    a.dropped, a.reads_clock, a.trace
+    a.dropped, a.reads_clock, a.trace, a.round
 from attempts a
 left join attempts o on o.id = a.duplicate_of
 left join prompts p on p.id = a.prompt
