@@ -340,7 +340,7 @@ def _candidate(row: Row, summary: str = "") -> Candidate:
         "cost": row["cost"] or 0.0,
         "dropped": bool(row["dropped"]),
         "summary": summary,
+        "fitness": row["score"],
+        "score": row["measure"],
     }
-    if "fitness" in _CANDIDATE_FIELDS:
-        values |= {"fitness": row["score"], "score": row["measure"]}
     return Candidate(**{name: values[name] for name in _CANDIDATE_FIELDS})
