@@ -10,6 +10,7 @@ The grid has a border of walls. It may have any size, and fewer steps are better
 
 import funsearch
 from funsearch.samplers.blocks import KAREL, SEARCH
+from funsearch.spec.karel import KarelRules
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
 
@@ -20,13 +21,17 @@ def policy(obs):
         obs = yield MOVE
 
 
+RULES = KarelRules.from_option()
+
+
 def grids(side: int, max_steps: int) -> funsearch.Split:
-    return funsearch.Split("funsearch/FourCorner-v0", 100, height=side, width=side, max_steps=max_steps)
+    split = funsearch.Split("funsearch/FourCorner-v0", 100, height=side, width=side, max_steps=max_steps)
+    return RULES.testing(split)
 
 
 @funsearch.run(
     splits={
-        "train": grids(12, 100).but(episodes=10, starts="paper"),
+        "train": RULES.training(grids(12, 100), episodes=10),
         "heldout": grids(12, 100),
         "validation": grids(24, 240),
         "ood": grids(100, 1000),
@@ -37,9 +42,10 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     harden={"size": (5, 20)},
     meaning="An episode scores 0.25 for each marked corner. Any other marker, or a second one in a corner, "
     "costs 1 and ends it. The fitness forgives 0.95 of that cost, and adds up to 0.01 for succeeding "
-    "in few steps.",
+    "in few steps." + RULES.meaning,
     solved=1,
     baseline="ppo",
+    methods=RULES.methods(population=64, elite=0.2, sigma=0.5, start=0.1),
     search=SEARCH | {"samples": 1200},
     fuel=200_000,
 )

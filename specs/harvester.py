@@ -9,6 +9,7 @@ The grid has a border of walls. It may have any size, and fewer steps are better
 
 import funsearch
 from funsearch.samplers.blocks import KAREL_LOOPS, SEARCH
+from funsearch.spec.karel import KarelRules
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
 
@@ -19,13 +20,17 @@ def policy(obs):
         obs = yield MOVE
 
 
+RULES = KarelRules.from_option()
+
+
 def grids(side: int, max_steps: int) -> funsearch.Split:
-    return funsearch.Split("funsearch/Harvester-v0", 100, height=side, width=side, max_steps=max_steps)
+    split = funsearch.Split("funsearch/Harvester-v0", 100, height=side, width=side, max_steps=max_steps)
+    return RULES.testing(split)
 
 
 @funsearch.run(
     splits={
-        "train": grids(8, 200).but(episodes=10, starts="paper"),
+        "train": RULES.training(grids(8, 200), episodes=10),
         "validation": grids(24, 3456),
         "ood": grids(100, 10_000),  # the limit of the paper, at which no policy can pass 0.53
         "full_harvest": grids(100, 60_000),
@@ -35,9 +40,10 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     ranges={"size": (5, 100)},
     harden={"size": (5, 20)},
     meaning="An episode's score is the share of the markers that were picked up. In the fitness, a marker "
-    "counts 2% less for each step before it is picked, and clearing the room adds 0.2.",
+    "counts 2% less for each step before it is picked, and clearing the room adds 0.2." + RULES.meaning,
     solved=1,
     baseline="ppo",
+    methods=RULES.methods(population=32, elite=0.1, sigma=0.5, final_sigma=0.1, start=1.0),
     search=SEARCH | {"samples": 6000},
     fuel=200_000,
 )

@@ -9,6 +9,7 @@ The grid has a border of walls. It may have any size, and fewer steps are better
 
 import funsearch
 from funsearch.samplers.blocks import KAREL, SEARCH
+from funsearch.spec.karel import KarelRules
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
 
@@ -19,13 +20,17 @@ def policy(obs):
         obs = yield MOVE
 
 
+RULES = KarelRules.from_option()
+
+
 def grids(side: int, max_steps: int) -> funsearch.Split:
-    return funsearch.Split("funsearch/Maze-v0", 100, height=side, width=side, max_steps=max_steps)
+    split = funsearch.Split("funsearch/Maze-v0", 100, height=side, width=side, max_steps=max_steps)
+    return RULES.testing(split)
 
 
 @funsearch.run(
     splits={
-        "train": grids(8, 100).but(episodes=80, starts="paper"),  # five mazes, with every goal
+        "train": RULES.training(grids(8, 100), episodes=80),  # five mazes, with every goal
         "heldout": grids(8, 100),
         "validation": grids(24, 5760),
         "ood": grids(100, 100_000),
@@ -35,9 +40,10 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     ranges={"size": (5, 100)},
     harden={"size": (9, 20)},
     meaning="An episode scores 1 if Karel reaches the marker, and otherwise 0. The fitness adds up to 0.01 "
-    "for succeeding in few steps.",
+    "for succeeding in few steps." + RULES.meaning,
     solved=1,
     baseline="ppo",
+    methods=RULES.methods(population=16, elite=0.1, sigma=0.1, start=0.01),
     search=SEARCH | {"samples": 1000},
     fuel=200_000,
 )

@@ -9,6 +9,7 @@ The grid has a border of walls. It may have any size, and fewer steps are better
 
 import funsearch
 from funsearch.samplers.blocks import KAREL, SEARCH
+from funsearch.spec.karel import KarelRules
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
 
@@ -19,13 +20,17 @@ def policy(obs):
         obs = yield MOVE
 
 
+RULES = KarelRules.from_option()
+
+
 def grids(side: int, max_steps: int) -> funsearch.Split:
-    return funsearch.Split("funsearch/StairClimber-v0", 100, height=side, width=side, max_steps=max_steps)
+    split = funsearch.Split("funsearch/StairClimber-v0", 100, height=side, width=side, max_steps=max_steps)
+    return RULES.testing(split)
 
 
 @funsearch.run(
     splits={
-        "train": grids(12, 50).but(episodes=45, starts="paper"),  # every start and goal
+        "train": RULES.training(grids(12, 50), episodes=45),  # every start and goal
         "validation": grids(24, 240),
         "ood": grids(100, 1000),
     },
@@ -34,9 +39,10 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     ranges={"size": (5, 100)},
     harden={"size": (5, 20)},
     meaning="An episode scores 1 if Karel reaches the marker, and otherwise 0. The fitness adds up to 0.01 "
-    "for succeeding in few steps.",
+    "for succeeding in few steps." + RULES.meaning,
     solved=1,
     baseline="ppo",
+    methods=RULES.methods(population=32, elite=0.05, sigma=0.25, final_sigma=0.1, start=0.1),
     search=SEARCH | {"samples": 500},
     fuel=200_000,
 )

@@ -10,6 +10,7 @@ The grid has a border of walls. It may have any size, and fewer steps are better
 
 import funsearch
 from funsearch.samplers.blocks import KAREL, SEARCH
+from funsearch.spec.karel import KarelRules
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
 
@@ -20,13 +21,17 @@ def policy(obs):
         obs = yield MOVE
 
 
+RULES = KarelRules.from_option()
+
+
 def grids(side: int, max_steps: int) -> funsearch.Split:
-    return funsearch.Split("funsearch/TopOff-v0", 100, height=side, width=side, max_steps=max_steps)
+    split = funsearch.Split("funsearch/TopOff-v0", 100, height=side, width=side, max_steps=max_steps)
+    return RULES.testing(split)
 
 
 @funsearch.run(
     splits={
-        "train": grids(12, 100).but(episodes=255, starts="paper"),  # every set of markers
+        "train": RULES.training(grids(12, 100), episodes=255),  # every set of markers
         "validation": grids(24, 240),
         "ood": grids(100, 1000),
     },
@@ -36,9 +41,10 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     harden={"size": (6, 20)},
     meaning="An episode scores 1 if the task is done, and otherwise about the share of the bottom row that is"
     " right, counted from the left up to the first wrong cell. The fitness adds up to 0.01 for "
-    "succeeding in few steps.",
+    "succeeding in few steps." + RULES.meaning,
     solved=1,
     baseline="ppo",
+    methods=RULES.methods(population=64, elite=0.05, sigma=0.25, start=0.1),
     search=SEARCH | {"samples": 500},
     fuel=200_000,
 )

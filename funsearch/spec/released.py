@@ -51,8 +51,9 @@ def inferred_identity(spec: Spec, stored: Mapping[str, Any]) -> Identity:
         return dataclasses.replace(present, evaluator=UNKNOWN, origin="")
     before, now = _parts(old), _parts(new := dependencies_of(spec))
     changes: dict[str, Any] = {name: UNKNOWN for name in now if before[name] != now[name]}
+    upgrade = is_upgrade(spec, stored)  # our bundled splits keep their instances, however they are written
     splits = {
-        name: instances if _split_code(old, name) == _split_code(new, name) else UNKNOWN
+        name: instances if upgrade or _split_code(old, name) == _split_code(new, name) else UNKNOWN
         for name, instances in present.splits.items()
         if old.split_expression(name) or not new.split_expression(name)
     }

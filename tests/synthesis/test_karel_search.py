@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 from helpers import cli, cli_json
+from karel_searches import ENDLESS, assert_repeatable, rows
 
 from funsearch.core import Split, UsageError
 from funsearch.evaluation import measure
@@ -12,12 +13,9 @@ from funsearch.synthesis.karel import grammar, parse
 from funsearch.synthesis.karel.autoencoder import Size, decode, initial_weights
 from funsearch.synthesis.karel.corpus import Worlds, make_corpus
 from funsearch.synthesis.karel.hill_climb import HILL_CLIMB
-from funsearch.synthesis.karel.language import END, SYMBOLS
+from funsearch.synthesis.karel.language import SYMBOLS
 from funsearch.synthesis.karel.policy import load
 from funsearch.synthesis.karel.sampler import neighbours, random_programs
-
-# Too few steps to clear the room, so that no search ends early.
-ENDLESS = Split("funsearch/Harvester-v0", 2, max_steps=30)
 
 
 def nesting(block):
@@ -28,26 +26,6 @@ def assert_within_limits(program):
     assert parse(str(program)) == program
     assert program.size == len(str(program).split()) <= 45
     assert nesting(program.body) <= 4
-
-
-def rows(*bodies):
-    symbols = [parse(f"DEF run m( {body} m)").symbols.ljust(grammar.WIDTH, bytes([END])) for body in bodies]
-    return np.array([list(each) for each in symbols], np.uint8)
-
-
-def reports(learner, job, **settings):
-    """Each report's steps, returns, checkpoint and policies."""
-    progress = learner.train(job, dataclasses.replace(learner.settings, **settings))
-    return [(each.steps, each.returns, each.checkpoint(), each.policies()) for each in progress if each.steps]
-
-
-def assert_repeatable(learner, **settings):
-    whole = reports(learner, Job(ENDLESS, [4, 5], 4100), **settings)
-    assert [report[0] for report in whole] == [2000, 4000, 4100]
-    assert whole[-1][2].count(b'"evaluated": 4100') == 2
-    assert reports(learner, Job(ENDLESS, [4, 5], 4100, whole[0][2]), **settings) == whole[1:]
-    assert reports(learner, Job(ENDLESS, [5], 4100), **settings)[-1][3] == whole[-1][3][1:]
-    assert whole[-1][3][0] != whole[-1][3][1]
 
 
 def test_samples_use_the_whole_language_within_the_limits():

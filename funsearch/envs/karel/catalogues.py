@@ -34,7 +34,7 @@ class _Grids(Catalogue):
 
 class Rooms(_Grids):
     def listing(self) -> Iterator[Layout]:
-        for column in range(2, self._width - 2):
+        for column in self._world.columns:
             yield self._written(layouts.room(self._height, self._width, column, self._world.markers))
 
 
@@ -45,8 +45,9 @@ class TopOffs(_Grids):
         return super()._written(start) | {"targets": np.argwhere(start.grid > 0).tolist()}
 
     def listing(self) -> Iterator[Layout]:
-        columns = range(2, self._width - 2)
-        for count in range(1, len(columns) + 1):
+        first, fewest = (1, 0) if self._world.ruleset == "leaps" else (2, 1)
+        columns = range(first, self._width - 2)
+        for count in range(fewest, len(columns) + 1):
             yield from map(self._with_targets, combinations(columns, count))
 
     def parts(self, layout: Layout) -> list[int]:

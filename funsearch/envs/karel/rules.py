@@ -29,6 +29,8 @@ ROW, COLUMN, DIRECTION, GOAL_ROW, GOAL_COLUMN, HEIGHT, WIDTH, SIZE, LIMIT, MARKE
 PROGRESS, STEPS, LAST_ACTION, SUCCESS = range(10, 14)  # LAST_ACTION is the action + 1, and 0 at first
 
 GOAL, GOAL_SHAPED, TOP_OFF_DENSE, TOP_OFF_SPARSE, CORNERS_DENSE, CORNERS_SPARSE, HARVEST = range(7)
+FIRST_MARKER = 7  # the maze on which the paper's authors train
+LEAPS_STAIRS, LEAPS_MAZE, LEAPS_TOP_OFF, LEAPS_CORNERS, LEAPS_HARVEST = range(8, 13)
 GOING, WON, LOST = range(3)
 
 
@@ -51,7 +53,7 @@ def step(
         if terminated[i] or truncated[i]:
             continue
         grid, s = cells[i], state[i]
-        added = _act(grid, s, actions[i])
+        added = _act(grid, s, actions[i], rule >= LEAPS_STAIRS)
         if rule <= GOAL_SHAPED:
             reward, outcome = _reach_goal(s, guide[i], rule == GOAL_SHAPED)
         elif rule == TOP_OFF_DENSE:
@@ -61,30 +63,40 @@ def step(
         elif rule == HARVEST:
             reward = -added / ((s[HEIGHT] - 2) * (s[WIDTH] - 2))
             outcome = WON if s[MARKERS] == 0 else GOING
+        elif rule == FIRST_MARKER:
+            reward, outcome = (1.0, WON) if _on_first_marker(grid, s) else (0.0, GOING)
+        elif rule >= LEAPS_STAIRS:
+            reward, outcome = _leaps(rule, grid, s, guide[i], added)
         else:
             reward, outcome = _four_corners(grid, s, rule == CORNERS_DENSE)
         s[STEPS] += 1
         s[SUCCESS] = outcome == WON
-        rewards[i], terminated[i], truncated[i] = reward, outcome != GOING, s[STEPS] >= s[LIMIT]
+        ends = outcome == LOST or (outcome == WON and rule < LEAPS_STAIRS)
+        rewards[i], terminated[i], truncated[i] = reward, ends, s[STEPS] >= s[LIMIT]
     return True
 
 
 @compiled
-def _act(grid: Array, s: Array, action: int) -> int:
-    """Carry out the action, and return how many markers it added."""
+def _act(grid: Array, s: Array, action: int, leaps: bool) -> int:
+    """Carry out the action, and return how many markers it added.
+
+    In LEAPS's Karel a blocked move turns the hero round, and a cell holds one marker fewer.
+    """
     row, column, direction = s[ROW], s[COLUMN], s[DIRECTION]
     added = 0
     if action == MOVE:
         if grid[row + ROW_STEP[direction], column + COLUMN_STEP[direction]] != WALL:
             s[ROW] += ROW_STEP[direction]
             s[COLUMN] += COLUMN_STEP[direction]
+        elif leaps:
+            s[DIRECTION] = (direction + 2) & 3
     elif action == TURN_LEFT:
         s[DIRECTION] = (direction + 3) & 3
     elif action == TURN_RIGHT:
         s[DIRECTION] = (direction + 1) & 3
     elif action == PICK and grid[row, column] > 0:
         added = -1
-    elif action == PUT and grid[row, column] < MAX_MARKERS:
+    elif action == PUT and grid[row, column] < MAX_MARKERS - leaps:
         added = 1
     grid[row, column] += added
     s[MARKERS] += added
@@ -135,11 +147,17 @@ def _top_off_sparse(grid: Array, s: Array, wanted: Array) -> tuple[float, int]:
 
 
 @compiled
-def _four_corners(grid: Array, s: Array, dense: bool) -> tuple[float, int]:
+def _marked_corners(grid: Array, s: Array) -> int:
     marked = 0
     for row in (1, s[HEIGHT] - 2):
         for column in (1, s[WIDTH] - 2):
             marked += grid[row, column] > 0
+    return marked
+
+
+@compiled
+def _four_corners(grid: Array, s: Array, dense: bool) -> tuple[float, int]:
+    marked = _marked_corners(grid, s)
     if not dense:
         return (1.0, WON) if s[MARKERS] == marked == 4 else (0.0, GOING)
     if s[MARKERS] > marked:
@@ -147,6 +165,49 @@ def _four_corners(grid: Array, s: Array, dense: bool) -> tuple[float, int]:
     reward = (marked - s[PROGRESS]) / 4
     s[PROGRESS] = marked
     return reward, WON if marked == 4 else GOING
+
+
+@compiled
+def _on_first_marker(grid: Array, s: Array) -> bool:
+    """Whether the hero's cell is the first, in reading order, that holds exactly one marker."""
+    if grid[s[ROW], s[COLUMN]] != 1:
+        return False
+    for row in range(s[ROW] + 1):
+        for column in range(s[COLUMN] if row == s[ROW] else s[WIDTH]):
+            if grid[row, column] == 1:
+                return False
+    return True
+
+
+@compiled
+def _leaps(rule: int, grid: Array, s: Array, guide: Array, added: int) -> tuple[float, int]:
+    """LEAPS scores only the state in which a program halts, so WON does not end an episode.
+
+    Each reward is the change in that score. PROGRESS holds it, in points.
+    """
+    if rule == LEAPS_STAIRS and s[PROGRESS]:
+        return -1.0, LOST  # only the step that first arrives is paid
+    if rule == LEAPS_TOP_OFF:
+        points, full = _topped_behind(grid, s, guide[0]), s[WIDTH] - 1
+    elif rule == LEAPS_CORNERS:
+        marked = _marked_corners(grid, s)
+        points, full = (marked if s[MARKERS] == marked else 0), 4
+    elif rule == LEAPS_HARVEST:
+        points, full = s[PROGRESS] - added, (s[HEIGHT] - 2) * (s[WIDTH] - 2)
+    else:
+        points, full = int(_on_goal(s)), 1
+    reward = (points - s[PROGRESS]) / full
+    s[PROGRESS] = points
+    return reward, WON if points == full else GOING
+
+
+@compiled
+def _topped_behind(grid: Array, s: Array, wanted: Array) -> int:
+    """The correct cells of the bottom row as far as the hero's column, and one more for finishing."""
+    correct = 0
+    while correct < s[COLUMN] and grid[s[HEIGHT] - 2, correct + 1] == wanted[correct + 1]:
+        correct += 1
+    return correct + int(correct == s[WIDTH] - 2 and _on_goal(s))
 
 
 # Each observation is written into `out`, which starts as zeros.

@@ -17,6 +17,7 @@ from funsearch.envs.karel.layouts import Grid, Layout
 from funsearch.envs.world import Arrays, ArrayWorld, Info
 
 _NO_GUIDE = np.zeros((0, 0), np.int32)
+_LEAPS_TARGETS = 0.25  # the chance of a marker on each cell of TopOff's row but the last
 _OBSERVERS = {
     "perceptions": rules.perceptions,
     "last_action": rules.last_action,
@@ -31,6 +32,7 @@ class _Karel(ArrayWorld):
     side: ClassVar[int]
     limit: ClassVar[int | None]
     reward_rules: ClassVar[Mapping[str, int]]  # the first is the default
+    rulesets: ClassVar[Mapping[str, int]]  # the rules of other code bases, each with its one reward
     cataloguer: ClassVar[Callable[[Any], Catalogue]]
     min_side: ClassVar[int] = 5
     observations: ClassVar[tuple[str, ...]] = ("perceptions", "last_action", "grid")
@@ -49,6 +51,7 @@ class _Karel(ArrayWorld):
         reward_mode: str | None = None,
         observation: str = "perceptions",
         starts: str = "random",
+        ruleset: str = "default",
     ) -> None:
         self.height, self.width = self._side("height", height), self._side("width", width)
         self.max_steps = self.limit
@@ -56,7 +59,10 @@ class _Karel(ArrayWorld):
             self.max_steps = _checks.integer("max_steps", max_steps, 1, _checks.MAX_STEPS)
         modes = list(self.reward_rules)
         mode = modes[0] if reward_mode is None else _checks.choice("reward_mode", reward_mode, modes)
-        self.rule = self.reward_rules[mode]
+        self.ruleset = _checks.choice("ruleset", ruleset, ["default", *self.rulesets])
+        if reward_mode is not None and ruleset != "default":
+            raise ValueError(f"ruleset={ruleset!r} has its own reward, so it takes no reward_mode")
+        self.rule = self.rulesets.get(ruleset, self.reward_rules[mode])
         self._paper_starts = _checks.choice("starts", starts, self.start_modes) == "paper"
         if self._paper_starts and not self.height == self.width == self.side:
             raise ValueError(f"starts='paper' needs the paper's grid of {self.side}x{self.side}")
@@ -163,6 +169,7 @@ class StairClimber(_GoalTask):
 
     side, limit = 12, 50
     reward_rules: ClassVar = {"sparse": rules.GOAL}
+    rulesets: ClassVar = {"leaps": rules.LEAPS_STAIRS}
     cataloguer = catalogues.Stairs
     _pairs = tuple(combinations(range(1, side - 1), 2))
 
@@ -184,6 +191,7 @@ class Maze(_GoalTask):
     side = 8
     limit: ClassVar[int | None] = 100
     reward_rules: ClassVar = {"sparse": rules.GOAL, "shaped": rules.GOAL_SHAPED}
+    rulesets: ClassVar[Mapping[str, int]] = {"authors": rules.FIRST_MARKER, "leaps": rules.LEAPS_MAZE}
     observations = (*_Karel.observations, "window")
     cataloguer: ClassVar[Callable[[Any], Catalogue]] = catalogues.TreeMazes
 
@@ -240,6 +248,7 @@ class SparseMaze(Maze):
     """Reach the marker across a field of small obstacles."""
 
     side, limit = 20, 1000
+    rulesets: ClassVar = {}
     cataloguer = catalogues.OpenMazes
     start_modes = ("random",)
 
@@ -251,6 +260,7 @@ class DeepMaze(Maze):
     """Reach the marker through corridors with loops, by default in 2L + 2 steps for a path of L moves."""
 
     side, limit, min_side = 19, None, 7
+    rulesets: ClassVar = {}
     cataloguer = catalogues.OpenMazes
     start_modes = ("random",)
     second_draw = False
@@ -265,11 +275,15 @@ class TopOff(_Karel):
     side, limit, min_side = 12, 100, 3
     cataloguer = catalogues.TopOffs
     reward_rules: ClassVar = {"dense": rules.TOP_OFF_DENSE, "sparse": rules.TOP_OFF_SPARSE}
+    rulesets: ClassVar = {"leaps": rules.LEAPS_TOP_OFF}
 
     def _check_shape(self) -> None:
         _checks.integer("width", self.width, 6, layouts.MAX_SIDE)
 
     def _random_layout(self) -> Layout:
+        if self.ruleset == "leaps":
+            marked = [column for column in range(1, self.width - 2) if _stream.uniform() < _LEAPS_TARGETS]
+            return layouts.top_off(self.height, self.width, marked)
         columns = np.arange(2, self.width - 2)
         _stream.shuffle(columns)
         targets = columns[: _stream.integer(1, self.width - 5)]
@@ -303,9 +317,18 @@ class _RoomTask(_Karel):
     cataloguer = catalogues.Rooms
     markers: ClassVar[int]
     paper_columns: ClassVar[tuple[int, ...]]
+    leaps_column: ClassVar[int]
+
+    @property
+    def columns(self) -> range:
+        """Those in which a random episode may start."""
+        if self.ruleset == "leaps":
+            return range(self.leaps_column, self.leaps_column + 1)
+        return range(2, self.width - 2)
 
     def _random_layout(self) -> Layout:
-        return layouts.room(self.height, self.width, _stream.integer(2, self.width - 3), self.markers)
+        column = _stream.integer(self.columns[0], self.columns[-1])
+        return layouts.room(self.height, self.width, column, self.markers)
 
     @cached_property
     def seeds(self) -> Sequence[int]:
@@ -314,7 +337,7 @@ class _RoomTask(_Karel):
             return range(len(self.paper_columns))
         by_column: dict[int, int] = {}
         seeds = count()
-        while len(by_column) < self.width - 4:
+        while len(by_column) < len(self.columns):
             seed = next(seeds)
             by_column[self.generate(seed)[1][rules.COLUMN]] = seed
         return list(by_column.values())
@@ -329,6 +352,8 @@ class FourCorner(_RoomTask):
 
     side, limit, markers = 12, 100, 0
     reward_rules: ClassVar = {"dense": rules.CORNERS_DENSE, "sparse": rules.CORNERS_SPARSE}
+    rulesets: ClassVar = {"leaps": rules.LEAPS_CORNERS}
+    leaps_column = 2
     paper_columns = (9, 5, 9, 2, 8, 8, 3, 6, 6, 6)
 
 
@@ -337,4 +362,6 @@ class Harvester(_RoomTask):
 
     side, limit, markers = 8, 200, 1
     reward_rules: ClassVar = {"dense": rules.HARVEST}
+    rulesets: ClassVar = {"leaps": rules.LEAPS_HARVEST}
+    leaps_column = 1
     paper_columns = (5, 5, 5, 2, 4, 4, 3, 2, 2, 2)

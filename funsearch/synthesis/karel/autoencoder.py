@@ -28,6 +28,7 @@ class Size:
     epochs: int
     hidden: int
     latent: int
+    halting: bool = False  # whether the corpus has passed LEAPS's own filter
 
 
 def initial_weights(rng: np.random.Generator, size: Size) -> Weights:

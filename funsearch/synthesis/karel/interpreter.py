@@ -21,8 +21,9 @@ from funsearch.synthesis.karel.language import (
     flag_of,
 )
 
-# An episode's control: its place in the program, its number of open loops, and each one's turns to go.
-_PLACE, _LOOPS, _TURNS = range(3)
+# An episode's control: its place in the program, whether it ended in a `while` that would spin, its number
+# of open loops, and each one's turns to go.
+_PLACE, SPUN, _LOOPS, _TURNS = range(4)
 CONTROL = _TURNS + MAX_NESTING
 _FLAG, _VALUE = np.array([flag_of(condition) for condition in range(CONDITIONS)]).T.copy()
 
@@ -73,7 +74,7 @@ def advance(program: Array, jumps: Array, control: Array, flags: Array, active: 
                 idle, loops = acted < loops, loops - 1
                 acted = min(acted, loops)
                 if program[jump] >= WHILE:
-                    place = len(program) if idle else jump
+                    place, control[i, SPUN] = len(program) if idle else jump, idle
                 else:
                     control[i, _TURNS + loops] -= 1
                     again = control[i, _TURNS + loops] > 0 and not idle

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,10 @@ class Autoencoder:
 
 def cache_file(size: Size) -> Path | None:
     """None for a user without a home directory."""
-    name = "leaps-v{}-corpus{}-epochs{}-hidden{}-latent{}.npz".format(_VERSION, *astuple(size))
+    name = (
+        f"leaps-v{_VERSION}-corpus{size.corpus}-epochs{size.epochs}-hidden{size.hidden}-latent{size.latent}"
+    )
+    name += "-halting.npz" if size.halting else ".npz"
     try:
         return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "funsearch" / name
     except RuntimeError:
@@ -70,7 +73,7 @@ def pretrained(size: Size) -> Generator[str, None, Autoencoder]:
 class _Trainer:
     def __init__(self, size: Size) -> None:
         rng = np.random.default_rng(0)
-        self._worlds = Worlds(rng)
+        self._worlds = Worlds(rng, size.halting)
         corpus = make_corpus(rng, self._worlds, _HELD_OUT + size.corpus)
         self._held_out, programs = corpus[:_HELD_OUT], corpus[_HELD_OUT:]
         self._firsts = self._worlds.pick(rng, _HELD_OUT)

@@ -30,6 +30,7 @@ class Search:
     point: Sequence[float] = ()  # where it stands, in its own space; empty calls for a restart
     peak: float = -math.inf  # the best return since the restart
     stale: int = 0  # rounds since that rose
+    streak: int = 0  # rounds in a row in which the point's own program has won everywhere
 
     def told(self, programs: Array, returns: Array, solved: bool) -> "Search":
         """With these results of `Task.returns` counted. Of equal programs, the shorter is kept."""

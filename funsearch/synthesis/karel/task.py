@@ -36,6 +36,11 @@ class Task:
         self._instances = (world.rule, *world.arrays)
         self.is_planned = isinstance(world, tasks.SparseMaze | tasks.DeepMaze)  # in the bundled specs
 
+    def one_return(self, program: Array) -> tuple[float, bool]:
+        """A program's mean return, and whether it wins everywhere."""
+        (value,), won = self.returns(program[None])
+        return float(value), won
+
     def returns(self, programs: Array, bar: float = math.inf) -> tuple[Array, bool]:
         """Mean returns, up to the first program that beats `bar` or wins everywhere, and whether it won."""
         return _returns(programs, bar, *self._instances)
