@@ -19,6 +19,12 @@ def priority(item: float, bins: np.ndarray) -> np.ndarray:
     return np.zeros_like(bins)
 
 
+BINS = funsearch.option("bins", "one-empty")
+if BINS not in ("one-empty", "deepmind"):
+    raise funsearch.FunsearchError(f"bins must be one-empty or deepmind, not {BINS!r}")
+ALL_BINS = BINS == "deepmind"  # FunSearch's own skeleton starts with a bin for each item, and shows them all
+
+
 def uniform(count, seeds):
     """The distribution of OR-Library's first four sets."""
     return [(150, [20 + int(81 * rng.random()) for _ in range(count)]) for rng in map(random.Random, seeds)]
@@ -42,12 +48,13 @@ def chosen_bin(item, rooms):
 
 def pack_online(capacity, items):
     """The bin of each item."""
-    rooms, places = [capacity], []
+    rooms, places = [capacity] * (len(items) if ALL_BINS else 1), []
     for item in items:
         fitting = [index for index, room in enumerate(rooms) if room >= item]
         places.append(fitting[chosen_bin(item, [rooms[index] for index in fitting])])
         rooms[places[-1]] -= item
-        rooms += [capacity] * (rooms[-1] < capacity)
+        if rooms[-1] < capacity and not ALL_BINS:
+            rooms.append(capacity)
     return places
 
 
@@ -82,7 +89,8 @@ def lower_bound(capacity, items):
     },
     generate=lambda rng, size: uniform(size, [rng.random()])[0],
     ranges={"size": (1, 1000)},
-    meaning="An input scores 1 if no more bins are used than its lower bound, which may be out of reach.",
+    meaning="An input scores 1 if no more bins are used than its lower bound, which may be out of reach."
+    + (" Here each item has a bin from the start, and `bins` has all the empty ones." if ALL_BINS else ""),
     search=SEARCH | {"samples": 300},
 )
 def evaluate(capacity: int, items: list[int]) -> dict[str, float]:
