@@ -22,13 +22,17 @@ import funsearch
 
 TRACK = funsearch.option("track", "g-track-1")
 IS_EASY = TRACK == "g-track-1"  # no hairpins: a slow candidate is hopeless, and a search is soon done
+THROTTLE = funsearch.option("throttle", "unsigned")
+if THROTTLE not in ("unsigned", "signed"):
+    raise funsearch.FunsearchError(f"throttle must be unsigned or signed, not {THROTTLE!r}")
+BRAKES = THROTTLE == "signed"
 
 BLOCKS = funsearch.Blocks(
-    frame="""
+    frame=f"""
         steer = NUMBER(-1.0, 1.0) * VALUE
         accel = NUMBER(0.0, 1.0)
         ...
-        return [max(-1.0, min(1.0, steer)), max(0.0, min(1.0, accel))]
+        return [max(-1.0, min(1.0, steer)), max({-1.0 if BRAKES else 0.0}, min(1.0, accel))]
     """,
     statements=[
         "steer += NUMBER(-1.0, 1.0) * VALUE",
@@ -59,6 +63,7 @@ def splits() -> dict[str, funsearch.Split]:
     unseen = pairs.get(TRACK) or [name for pair in pairs.values() for name in pair if name != TRACK]
 
     def race(*tracks, **options):
+        options |= {"signed_throttle": True} if BRAKES else {}
         return funsearch.Split(
             "funsearch/Torcs-v0", len(tracks), track=tracks, laps=3, control_period=period, **options
         )
@@ -75,7 +80,8 @@ def splits() -> dict[str, funsearch.Split]:
     splits=splits(),
     meaning="The score is the share of the three laps that is driven. The fitness of a finished race is 1 "
     "plus its mean speed in hundreds of m/s; that of another is its score, reduced for swerving and "
-    "for driving off the centre.",
+    "for driving off the centre."
+    + (" This car does have a brake: accel runs from -1 to 1, and brakes below 0." if BRAKES else ""),
     baseline="ddpg",
     methods={
         "ddpg": {

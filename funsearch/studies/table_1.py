@@ -23,6 +23,7 @@ _PAPER: dict[str, dict[float | None, str]] = {
     "ruudskogen": {None: "3:19", 1.0: "CR 3232 m", 0.5: "2:46 (100%)"},
 }
 _HEADERS = ("track", "method", "lap", "finish", "crash at", "generalize", "paper")
+_MARKS = {"sketch": "given a sketch", "clone": "cloned oracle"}  # by a word in a training's remark
 _LEGEND = (
     "lap: the mean of three laps, over the seeds that finish.",
     "crash at: the mean distance of the others.",
@@ -106,7 +107,8 @@ def _label(row: _Row) -> str:
         return f"ddpg β={row['beta']:.1f}"
     if row["method"] not in METHODS:
         return "programs"
-    return str(row["method"]) + " (cloned oracle)" * ("clone" in row["remark"])
+    marks = [mark for word, mark in _MARKS.items() if word in row["remark"]]
+    return f"{row['method']} ({', '.join(marks)})" if marks else str(row["method"])
 
 
 def _minutes(seconds: float) -> str:

@@ -1,3 +1,5 @@
+import json
+import re
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice, product
@@ -15,7 +17,7 @@ from funsearch.synthesis.pid.samples import Samples
 
 pytest.importorskip("optuna", reason="needs the extra `neural`")
 
-from funsearch.synthesis.pid import constants, ndps, neighbours, propel
+from funsearch.synthesis.pid import constants, ndps, neighbours, propel, sketch
 
 ANGLE, POSITION, SPEED = map(SENSORS.index, ("angle", "trackPos", "speedX"))
 FIRST = Pid((0.2, -0.03, 0.05), (3, 20, 28), (0.5, 0.1))
@@ -168,3 +170,57 @@ def test_propels_gradients_carry_a_slow_program_past_its_oracle():
         propel.PROPEL, job, propel.Settings(**SMALL, mix=1.0, ddpg_steps=4000)
     )
     assert after[0] > 1.3 * before[0]
+
+
+def structure(program):
+    return re.sub(r"[-+] |-?\d[\d.e-]*", "", oracle(program).text)
+
+
+def test_the_sketch_is_the_papers_figure_with_gains_for_the_period():
+    steer, accel = sketch.first(SPRINT.but(control_period=0.02))
+    assert steer == Pid((0.97, 0.05, 49.98), (POSITION,) * 3, (0, 0))
+    assert accel.then == Pid((3.97e-4, 0.01e-4, 48.79e-4), (SENSORS.index("rpm"),) * 3, (4400, 4400))
+    assert accel.otherwise == replace(accel.then, targets=(4000, 4000))
+    places = np.zeros((1, len(SENSORS), 4))
+    places[0, POSITION] = -0.002, -0.0005, 0.0005, 0.002
+    assert accel.condition.holds(places).tolist() == [False, True, True, False]
+    assert sketch.first(SPRINT)[0].gains == (0.97, 0.05, 4.998)
+    with pytest.raises(UsageError, match="brakes=True"):
+        sketch.first(SPRINT.but(brakes=True))
+    with pytest.raises(UsageError, match="neither depth nor structures"):
+        ndps.Settings(sketch=True, depth=2)
+
+
+def test_fitting_the_sketch_finds_a_teachers_engine_speed():
+    start, rng = sketch.first(SPRINT), np.random.default_rng(0)
+    past = np.zeros((WINDOW, len(SENSORS), 200))
+    past[:, POSITION], past[:, SENSORS.index("rpm")] = 0.1, rng.uniform(2000, 9000, 200)
+    teacher = start[0], replace(start[1].otherwise, targets=(7000, 7000))
+    samples = Samples(past, np.array([teacher[0].value(past), teacher[1].value(past).clip(0, 1)]))
+    found = sketch.fitted(start, samples, 40, 0)
+    assert found[1].otherwise.targets[0] == pytest.approx(7000, abs=600)
+    assert structure(found) == structure(sketch.neighbour(found, rng)) == structure(start)
+
+
+@needs_torcs
+@pytest.mark.parametrize(
+    ("learner", "settings"),
+    [
+        (ndps.NDPS, ndps.Settings(sketch=True, dagger=1, trials=7, search_steps=500)),
+        pytest.param(
+            propel.PROPEL,
+            propel.Settings(sketch=True, dagger=2, dagger_again=1, trials=30, ddpg_steps=200),
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_a_sketch_is_tuned_keeps_its_structure_and_is_declared(learner, settings):
+    job = Job(SPRINT, [0], 1, oracle=oracle(cruising(60)))
+    whole = course(learner, job, settings)
+    assert course(learner, replace(job, checkpoint=whole[0][1]), settings) == whole[1:]
+    (data,) = whole[-1][2]
+    found, start = policy.from_data(json.loads(data)["program"]), sketch.first(SPRINT)
+    assert structure(found) == structure(start)
+    with closing(Track(SPRINT)) as track:
+        assert track.race(controller_of(found)).rank > track.race(controller_of(start)).rank
+    assert policy.load(data).remark == "given a sketch; oracle: a test's"

@@ -125,6 +125,19 @@ def test_gears_shift_and_brakes_brake():
         assert observation[21] < 100
 
 
+def test_a_signed_throttle_is_the_two_pedals_in_one():
+    def pedals(observation):
+        steer, accel, _ = careful(observation)
+        return [steer, accel, -accel]
+
+    options = {"track": "aalborg", "control_period": 0.1, "max_steps": 300}
+    with TorcsEnv(signed_throttle=True, **options) as signed, TorcsEnv(**options) as plain:
+        assert signed.action_space.low.tolist() == [-1, -1]
+        braking, coasting = (play(env, lambda seen: pedals(seen)[:2])[0] for env in (signed, plain))
+    with TorcsEnv(brakes=True, **options) as env:
+        assert play(env, pedals)[0] == braking != coasting
+
+
 def test_the_seed_chooses_among_tracks():
     with TorcsEnv(["eroad", "aalborg"]) as env:
         assert [env.reset(seed=seed)[1]["track"] for seed in (4, 5, 6)] == ["eroad", "aalborg", "eroad"]
@@ -177,6 +190,7 @@ def test_a_malformed_action_is_refused(shared_env, action):
         ({"control_period": "fast"}, "control_period"),
         ({"ray_angles": [0, 1]}, "19 angles"),
         ({"brakes": "false"}, "brakes must be True or False"),
+        ({"brakes": True, "signed_throttle": True}, "choose one"),
         ({"scaled": "no"}, "scaled must be True or False"),
         ({"render_mode": "human"}, "render_mode"),
     ],

@@ -5,6 +5,7 @@ import psutil
 import pytest
 from racing import PAPER_TRACKS, all_end, needs_torcs
 
+from funsearch.core import FunsearchError
 from funsearch.sandbox import Sandbox
 from funsearch.spec.loader import load_spec
 
@@ -30,6 +31,15 @@ def test_the_splits_are_the_papers(track, unseen):
     assert spec.splits["ood"].episodes == 2
     assert validation not in PAPER_TRACKS
     assert not any(name in spec.preface + spec.prelude for name in (*unseen, validation))
+
+
+def test_a_signed_throttle_reaches_every_split_the_mutator_and_the_prompt():
+    plain, signed = (load_spec("torcs", options=each) for each in ({}, {"throttle": "signed"}))
+    assert all(split.options["signed_throttle"] for split in signed.splits.values())
+    assert "max(-1.0, min(1.0, accel))" in signed.evolve.blocks.frame
+    assert "brakes below 0" in signed.run.meaning.removeprefix(plain.run.meaning)
+    with pytest.raises(FunsearchError, match="unsigned or signed, not 'yes'"):
+        load_spec("torcs", options={"throttle": "yes"})
 
 
 @needs_torcs

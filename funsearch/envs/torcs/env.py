@@ -36,6 +36,7 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
 
     The observation is SCR's 29 sensors, in SCR's units or `scaled` to about 1. The action is
     `[steer, accel]`, with `brakes` `[steer, accel, brake]`, and is held for `control_period` seconds.
+    With `signed_throttle`, an `accel` below 0 brakes.
     Given several tracks, `reset` takes the one at `seed % len(track)`; nothing else is random.
     With `scr="HOST:PORT"` the car is that SCR server's, on the track that it has loaded.
     """
@@ -63,6 +64,7 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         *,
         control_period: float = TICK,
         brakes: bool = False,
+        signed_throttle: bool = False,
         min_speed: float = 5.0,
         ray_angles: Sequence[float] = _RAY_ANGLES,
         scaled: bool = False,
@@ -87,7 +89,11 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         self._scale = _SCALE if _checks.flag("scaled", scaled) else None
         self.observation_space = Box(_LOW / _SCALE, _HIGH / _SCALE) if scaled else Box(_LOW, _HIGH)
         self._controls = 3 if _checks.flag("brakes", brakes) else 2
-        self.action_space = Box(np.array([-1, 0, 0][: self._controls], np.float32), 1.0)
+        self._signed = _checks.flag("signed_throttle", signed_throttle)
+        if brakes and signed_throttle:
+            raise ValueError("brakes and signed_throttle are two ways to brake: choose one")
+        lowest = [-1, -1] if signed_throttle else [-1, 0, 0][: self._controls]
+        self.action_space = Box(np.array(lowest, np.float32), 1.0)
         self._track = self.tracks[0]
         self._running = False
         self._canvas: drawing.Canvas | None = None
@@ -175,7 +181,8 @@ class TorcsEnv(gymnasium.Env[Vector, Vector]):
         if not sound:
             names = ", ".join(Command._fields[: self._controls])
             raise ValueError(f"an action is {self._controls} finite numbers ({names}), not {action!r:.80}")
-        brake = _clip(values[2], 0.0) if self._controls == 3 else 0.0
+        pedal = values[2] if self._controls == 3 else -values[1] if self._signed else 0.0
+        brake = _clip(pedal, 0.0)
         return Command(_clip(values[0], -1.0), _clip(values[1], 0.0), brake, self.control_period, self._gear)
 
     def _note_edge(self, now: Reading) -> None:

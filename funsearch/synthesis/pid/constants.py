@@ -1,6 +1,6 @@
 """Moving a structure's constants, in units that suit its sensors, and their Bayesian optimisation."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -82,21 +82,27 @@ def _turned_condition(condition: Condition, now: Array, turns: Iterator[float]) 
 def optimised(start: Expression, samples: Samples, control: int, trials: int, seed: int) -> Expression:
     """The constants near these that best imitate the teacher, by `trials` of Optuna's Parzen estimator."""
     knobs = knobs_of(start, samples, control)
-    names = list(map(str, range(knobs.count)))
     # The better the start fits, the less there is to gain far from it.
     reach = min(1.0, np.abs(samples.misses(start, control)).mean() / (samples.actions[control].std() + 1e-9))
 
-    def built(turns: Sequence[float]) -> Expression:
-        return knobs.turned(reach * np.array(turns))
+    def error(turns: Array) -> float:
+        return samples.error(knobs.turned(reach * turns), control)
 
-    def error(trial: optuna.Trial) -> float:
-        return samples.error(built([trial.suggest_float(name, -1, 1) for name in names]), control)
+    return knobs.turned(reach * minimised(error, knobs.count, trials, seed))
+
+
+def minimised(error: Callable[[Array], float], count: int, trials: int, seed: int) -> Array:
+    """The best `count` numbers from -1 to 1 that were tried. The first trial is all zeros."""
+    names = list(map(str, range(count)))
+
+    def objective(trial: optuna.Trial) -> float:
+        return error(np.array([trial.suggest_float(name, -1, 1) for name in names]))
 
     with _quiet():
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=5, seed=seed))
         study.enqueue_trial(dict.fromkeys(names, 0.0))
-        study.optimize(error, n_trials=trials)
-    return built([study.best_params[name] for name in names])
+        study.optimize(objective, n_trials=trials)
+    return np.array([study.best_params[name] for name in names])
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from funsearch.learners.contract import Learner, setting
-from funsearch.synthesis.pid import projection, rounds
+from funsearch.synthesis.pid import projection, rounds, sketch
 from funsearch.synthesis.pid.language import Controller, Program
 from funsearch.synthesis.pid.neighbours import neighbour
 from funsearch.synthesis.pid.projection import Raced, raced
@@ -38,7 +38,10 @@ def _search(
     current = best = state.best
     spent = 0
     while spent < settings.search_steps:
-        program = neighbour(current.program, state.samples, settings.depth, rng)
+        if settings.sketch:
+            program = sketch.neighbour(current.program, rng)
+        else:
+            program = neighbour(current.program, state.samples, settings.depth, rng)
         other = raced(track, program, current, penalty(program) - penalty(current.program))
         spent += max(len(other.race.rewards), _MIN_COST)
         finished, bar = merit(current)

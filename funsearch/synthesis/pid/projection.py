@@ -5,7 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from funsearch.learners.contract import setting
+from funsearch.core import UsageError
+from funsearch.learners.contract import added, setting
+from funsearch.synthesis.pid import sketch
 from funsearch.synthesis.pid.constants import optimised
 from funsearch.synthesis.pid.enumeration import refitted, structures
 from funsearch.synthesis.pid.language import Controller, Expression, Program, controller_of
@@ -22,6 +24,11 @@ class Settings:
     dagger: int = setting(4, 1, 100)  # iterations that imitate the oracle
     structures: int = setting(4, 1, 40)  # for each control and iteration, those that are optimised and raced
     trials: int = setting(40, 1, 1000)  # of Bayesian optimisation, for each of them
+    sketch: bool = added(False)  # tune the constants of a given driver, and search for no structure
+
+    def __post_init__(self) -> None:
+        if self.sketch and (self.depth, self.structures) != (Settings.depth, Settings.structures):
+            raise UsageError("a sketch fixes the structure, so it takes neither depth nor structures")
 
 
 @dataclass(frozen=True)
@@ -40,9 +47,17 @@ def project(
     """The imitation with the best return, and all that was labelled. The structure `near` is always tried."""
     samples, winners = Samples.of(track.race(teacher), teacher), []
     samples += Samples.of(track.race(shaken(teacher, _NOISE, rng)), teacher)
+    if settings.sketch and not near:
+        near = sketch.first(track.split)
+        winners.append(raced(track, near))
     for _ in range(settings.dagger):
-        fits = [_fits(samples, control, settings, rng, near) for control in range(track.controls)]
-        winners.append(_winner(track, fits))
+        if settings.sketch:
+            winners.append(
+                raced(track, sketch.fitted(near, samples, settings.trials, int(rng.integers(2**32))))
+            )
+        else:
+            fits = [_fits(samples, control, settings, rng, near) for control in range(track.controls)]
+            winners.append(_winner(track, fits))
         samples += Samples.of(winners[-1].race, teacher)
     return max(winners, key=lambda each: each.race.rank), samples
 

@@ -36,6 +36,7 @@ def train(method: str, advance: Round[S], job: Job, settings: S) -> Iterator[Pro
         raise UsageError(
             f"{method} needs an oracle from the database: run `funsearch train --method {method}`"
         )
+    remark = f"given a sketch; {job.oracle.remark}" if settings.sketch else job.oracle.remark
     with closing(Track(job.split)) as track:
         oracle = track.controller_of(job.oracle.policy)
         if job.checkpoint:
@@ -45,13 +46,13 @@ def train(method: str, advance: Round[S], job: Job, settings: S) -> Iterator[Pro
                 project(track, oracle, settings, np.random.default_rng([seed, 0])) for seed in job.seeds
             )
             done, states = 0, [State(first, first, samples) for first, samples in firsts]
-            yield _progress(done, states, settings.oracle, job.oracle.remark)
+            yield _progress(done, states, settings.oracle, remark)
         for number in range(done + 1, job.steps + 1):
             states = [
                 advance(state, track, oracle, settings, np.random.default_rng([seed, number]))
                 for seed, state in zip(job.seeds, states, strict=True)
             ]
-            yield _progress(number, states, settings.oracle, job.oracle.remark)
+            yield _progress(number, states, settings.oracle, remark)
 
 
 def _progress(done: int, states: Sequence[State], oracle: str, remark: str) -> Progress:
