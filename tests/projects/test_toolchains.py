@@ -155,6 +155,20 @@ def test_an_installed_package_that_is_edited_is_imported_from_the_candidate(tmp_
         )
 
 
+def test_links_to_the_program_lead_to_the_candidate_and_an_unused_file_is_named(tmp_path):
+    for name in ("lib/deep/a.txt", "lib/deep/b.txt"):
+        write(tmp_path / name, "1")
+    (tmp_path / "task/more").mkdir(parents=True)
+    (tmp_path / "task/lib").symlink_to("../lib")
+    (tmp_path / "task/more/n").symlink_to("../../lib/deep/a.txt")
+    seed = "score = int(Path('lib/deep/a.txt').read_text() + Path('more/n').read_text())"
+    with judging(spec := task(tmp_path / "task", seed, edit="lib")) as evaluate:
+        assert evaluate().notices == (
+            "The seed's evaluation did not open lib/deep/b.txt: edits there may change nothing.",
+        )
+        assert evaluate(spec.seed.replace("<==\n1", "<==\n2")).score == 22
+
+
 def test_refusals_are_reported_with_their_options_which_then_allow_them(tmp_path):
     far, near = write(tmp_path / "far/n.txt", "1"), write(tmp_path / "data/n.txt", "10")
     write(tmp_path / "task/config.YAML", "database: {feature_dimensions: [depth, complexity]}")
@@ -200,6 +214,9 @@ def test_variables_are_passed_on_only_by_name(tmp_path, monkeypatch):
 def test_a_secret_is_hidden_even_if_quoted_or_cut():
     redact = Redactor({"TOKEN": "sk-line\nbreak-0123456789", "LEVEL": "5"})
     assert redact("5 " + repr("sk-line\nbreak-0123456789")) == "5 '[TOKEN]'"
+    report = {"metrics": {"combined_score": 1.0, "combined": "combined"}}
+    hidden = {"metrics": {"combined_score": 1.0, "[MODE]": "[MODE]"}}
+    assert Redactor({"MODE": "combined"}).report(report, ["combined_score"]) == hidden
     assert redact("0123456789 and sk-line\nbre") == "[TOKEN] and [TOKEN]"
 
 

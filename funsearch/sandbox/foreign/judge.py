@@ -5,7 +5,6 @@ import pickle
 import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from funsearch.code.files import plain
@@ -15,8 +14,8 @@ from funsearch.sandbox import codec
 from funsearch.sandbox.foreign import notices
 from funsearch.sandbox.foreign.scratch import files_of
 from funsearch.sandbox.foreign.server import Outcome, Setup
-from funsearch.sandbox.foreign.software import find_software, variables_for
-from funsearch.sandbox.foreign.texts import Redactor, compiler_message, with_texts_changed
+from funsearch.sandbox.foreign.software import find_software, user_home, variables_for
+from funsearch.sandbox.foreign.texts import Redactor, compiler_message
 from funsearch.sandbox.foreign.verdicts import read_messages, verdict
 from funsearch.sandbox.jobs import Job
 from funsearch.sandbox.kernel import Layers
@@ -28,6 +27,7 @@ from funsearch.spec.kinds import ForeignTask
 
 _FORK_SAFE = ("numpy", "scipy", "matplotlib", "pandas", "sklearn", "sympy", "networkx")
 _USUAL = ("argparse", "concurrent.futures.thread", "numpy.random", "pkgutil", "subprocess")
+_MEANINGFUL = ("combined_score", "error", "metrics", "correct", "public", "private", "text_feedback")
 _WORTH_REPEATING = 30  # seconds. Listening for refusals slows an evaluation, but hardly a long one.
 
 
@@ -47,7 +47,7 @@ class TaskJudge:
             if name.partition(".")[0] in set(_FORK_SAFE) - own
         ]
         software, temporary = find_software(task), tempfile.gettempdir()
-        setup = Setup(task, seed, layers, software, (*_USUAL, *heavy), temporary, Path.home(), namespaces)
+        setup = Setup(task, seed, layers, software, (*_USUAL, *heavy), temporary, user_home(), namespaces)
         self._ask(pickle.dumps(setup))
 
     def _ask(self, request: object) -> Any:
@@ -107,7 +107,8 @@ class TaskJudge:
     def _read(self, outcome: Outcome, source: str) -> tuple[Evaluation, str]:
         """The result, and what a compiler said if one failed."""
         output = self._redact(outcome.output)
-        messages = [with_texts_changed(each, self._redact) for each in read_messages(outcome.reports)]
+        names = {*_MEANINGFUL, *self._task.features}
+        messages = [self._redact.report(each, names) for each in read_messages(outcome.reports)]
         if outcome.breach:
             result = Evaluation(Status(outcome.breach[0]), error=outcome.breach[1], output=output[:KEPT_TEXT])
         else:

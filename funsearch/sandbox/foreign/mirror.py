@@ -40,29 +40,46 @@ class Mirror:
         self._program = set(task.files)
         self._way = {folder for path in (*task.files, task.evaluator) for folder in path.parents}
         self._readable = [task.evaluator] + ([task.program] if len(task.files) == 1 else [])
+        self._aliases: dict[Path, Path] = {}  # links that lead to the program, and so must to the candidate
         opened = list(dict.fromkeys([*task.places, *(each for each in task.readable if each in self._way)]))
-        subfolders: list[Path] = []
-        for folder in opened:  # grows as it goes
+        others = self._open(opened, task.evaluator) + [
+            each for each in task.readable if each not in self._way
+        ]
+        for path in sorted(dict.fromkeys(others), key=os.path.isdir):  # files get the copies first
+            if os.path.isdir(path):
+                self._add_subfolder(path)
+            else:
+                self._add_file(path)
+        self.reach = Reach(tuple(self._readable), tuple(each for each in opened if each not in task.folders))
+
+    def _open(self, folders: list[Path], evaluator: Path) -> list[Path]:
+        """The entries of `folders`, to which it adds those on the way to the program or the evaluator."""
+        entries = []
+        for folder in folders:  # grows as it goes
             self._folders.append(folder)
             for path in sorted(folder.iterdir()):
-                if path in self._way:
-                    opened += [] if path in opened else [path]
-                elif not (is_withheld(path.name) or path in self._program or path == task.evaluator):
-                    (subfolders.append if os.path.isdir(path) else self._add_file)(path)
-        for path in (each for each in task.readable if each not in self._way):
-            (subfolders.append if path.is_dir() else self._add_file)(path)
-        for path in dict.fromkeys(subfolders):
-            self._add_subfolder(path)
-        self.reach = Reach(tuple(self._readable), tuple(each for each in opened if each not in task.folders))
+                if path in self._program or path == evaluator:
+                    continue
+                if path in self._way or (not is_withheld(path.name) and self._is_alias(path)):
+                    real = self._aliases.get(path, path)
+                    folders += [real] if real in self._way and real not in folders else []
+                elif not is_withheld(path.name):
+                    entries.append(path)
+        return entries
+
+    def _is_alias(self, path: Path) -> bool:
+        if os.path.islink(path):
+            real = Path(os.path.realpath(path))
+            if real in self._program or real in self._way:
+                self._aliases[path] = real
+        return path in self._aliases
 
     def _add_file(self, path: Path) -> None:
         with contextlib.suppress(OSError):
             is_config = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
             if is_config and _KEY.search(text := path.read_bytes()):
                 self._blanked[path] = _KEY.sub(rb"\1 null", text)
-            elif path.is_symlink() and path.resolve() in self._program:
-                self._links.append(path)
-            else:
+            elif path not in self._program:
                 self._readable.append(path)
                 self._copy_or_link(path)
 
@@ -91,7 +108,8 @@ class Mirror:
                 return
         self._folders += folders
         for path in files:
-            self._copy_or_link(path)
+            if not self._is_alias(path):
+                self._copy_or_link(path)
 
     def lay_out(self, likeness: Callable[[Path], Path]) -> None:
         """Copies keep their age, so that `make` takes the candidate's files, written later, for new."""
@@ -106,10 +124,10 @@ class Mirror:
                 shutil.copyfile(path, copy)
                 copy.chmod(facts.st_mode & 0o777 | 0o200)
                 os.utime(copy, (past, min(facts.st_mtime, past)))
-        for path in self._links:
+        aliases = [(path, likeness(real)) for path, real in self._aliases.items()]
+        for path, target in [*aliases, *((path, path) for path in self._links)]:
             with contextlib.suppress(OSError):  # there already
-                is_program = path.resolve() in self._program
-                _place(likeness, path).symlink_to(likeness(path.resolve()) if is_program else path)
+                _place(likeness, path).symlink_to(target)
 
 
 def _place(likeness: Callable[[Path], Path], path: Path) -> Path:

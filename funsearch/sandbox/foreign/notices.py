@@ -9,7 +9,8 @@ from funsearch.sandbox.kernel import Layers
 from funsearch.spec.kinds import ForeignTask
 
 Findings = Sequence[Sequence[str]]
-"""Pairs of a kind and a path: `used` for a file of the program that was opened, or one of `_REFUSED`."""
+"""Pairs of a kind and a path: one of `_REFUSED`, `used` for a file of the program that was opened, or
+`heard` to show that listening worked."""
 
 _REFUSED = {
     "network": "the network (--option network=yes allows it)",
@@ -97,7 +98,7 @@ def on_seed(task: ForeignTask, result: Evaluation, findings: Findings, compiler:
         notices.append(f"Warning: a compiler failed in the seed's evaluation:\n{compiler}")
     used = {Path(path) for kind, path in findings if kind == "used"}
     unused = [str(path.relative_to(task.root)) for path in task.files if path not in used]
-    if used and unused:
+    if unused and any(kind == "heard" for kind, _ in findings):
         notices.append(
             f"The seed's evaluation did not open {_listed(unused)}: edits there may change nothing."
         )

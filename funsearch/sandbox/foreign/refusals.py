@@ -122,6 +122,7 @@ class Listener:
     def _examine(self, pid: int, name: str, arguments: list[int]) -> None:
         position = _PATH_ARGUMENT[name]
         path = self._path(pid, arguments[position], arguments[0] if position else _AT_CWD)
+        self._note("heard", "")
         flags = arguments[position + 1] if name in ("open", "openat") else 0
         if path == "/etc/nsswitch.conf":
             self._looking_up.add(pid)

@@ -179,7 +179,7 @@ def _describe(error: BaseException, scratch: Scratch, evaluator: Path) -> str:
     ):
         cause += "." + _NO_SHARING
     if isinstance(error, subprocess.CalledProcessError) and (said := _text(error.stderr or "").strip()):
-        cause += "\n" + (compiler_message([said]) or said[-1000:])
+        cause += "\n" + (compiler_message([said]) or "\n".join(said.split("\n")[-10:]))
     files = {str(scratch.of_candidate(path)): path.relative_to(task.root) for path in task.files}
     if inside := [frame for frame in frames if os.path.realpath(frame.filename) in files]:
         name = f"{files[os.path.realpath(inside[-1].filename)]}: " if len(files) > 1 else ""

@@ -20,7 +20,7 @@ import psutil
 
 from funsearch.core import CandidateFailure
 from funsearch.sandbox import codec
-from funsearch.sandbox.foreign import calls, confinement
+from funsearch.sandbox.foreign import confinement
 from funsearch.sandbox.foreign.confinement import Reach
 from funsearch.sandbox.foreign.keeper import Keeper
 from funsearch.sandbox.foreign.machine import why_unconfined
@@ -78,8 +78,7 @@ class _Server:
         no_namespaces = confinement.why_no_namespaces(home) if setup.namespaces else "they are turned off"
         self._unconfined = why_unconfined(setup.layers, no_namespaces)
         confinement.adopt_orphans()
-        lacks_sockets = sys.version_info >= (3, 14) and not calls.may_serve(setup.layers.landlock)
-        if mends_pools := setup.layers.seccomp and bool(no_namespaces or lacks_sockets):
+        if mends_pools := setup.layers.seccomp and (bool(no_namespaces) or sys.version_info >= (3, 14)):
             mend_pools()
         supply_packages(home / "packages", mends_pools)
         scratch, mirror = Scratch(home / "scratch", setup.task), Mirror(setup.task)

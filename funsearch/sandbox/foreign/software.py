@@ -4,7 +4,7 @@ A folder that also holds the user's own work, such as their home, is never opene
 """
 
 # Unlike those of `Path`, the tests of `os.path` do not raise where a folder is closed to us.
-# ruff: noqa: PTH110, PTH112, PTH113, PTH117
+# ruff: noqa: PTH110, PTH111, PTH112, PTH113, PTH117
 
 import contextlib
 import os
@@ -36,6 +36,11 @@ class Software:
     editable: tuple[Path, ...]  # the folders of packages that an editable install finds by a hook instead
 
 
+def user_home() -> Path:
+    """`Path.home` raises for a user without one, as in some containers."""
+    return Path(os.path.expanduser("~")).resolve()
+
+
 def variables_for(task: ForeignTask) -> dict[str, str]:
     """An evaluation's environment. Toolchains are told their folders, since HOME is another one there."""
     names = [*_HOMES, "RUSTUP_TOOLCHAIN", *(_FOR_GPUS if task.access.gpu else ())]
@@ -54,10 +59,10 @@ def variables_for(task: ForeignTask) -> dict[str, str]:
 
 def _stores() -> dict[str, Path]:
     """Where rustup, Cargo and Go keep what they have downloaded, by the variable that moves each."""
-    go = Path(os.environ.get("GOPATH", "").partition(os.pathsep)[0] or Path.home() / "go")
+    go = Path(os.environ.get("GOPATH", "").partition(os.pathsep)[0] or user_home() / "go")
     usual = {
-        "RUSTUP_HOME": Path.home() / ".rustup",
-        "CARGO_HOME": Path.home() / ".cargo",
+        "RUSTUP_HOME": user_home() / ".rustup",
+        "CARGO_HOME": user_home() / ".cargo",
         "GOMODCACHE": go / "pkg" / "mod",
     }
     stores = {name: Path(os.environ.get(name) or path) for name, path in usual.items()}
@@ -66,7 +71,7 @@ def _stores() -> dict[str, Path]:
 
 def find_software(task: ForeignTask) -> Software:
     """Call it in a process that has the user's environment and working directory."""
-    search = _Search([*task.places, *task.files, Path.cwd(), Path.home().resolve()])
+    search = _Search([*task.places, *task.files, Path.cwd(), user_home()])
     own = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, *site.getsitepackages())]
     patterns = _IN_ETC.split() + (_FOR_NETWORK.split() if task.access.network else [])
     search.readable += [*own, *map(Path, _SYSTEM.split())]
@@ -114,7 +119,7 @@ def _downloads() -> Iterator[Path]:
 class _Search:
     def __init__(self, private: list[Path]) -> None:
         self._private = {folder for path in private for folder in (path, *path.parents)}
-        self._private.add(Path.home().resolve() / ".local")
+        self._private.add(user_home() / ".local")
         self.readable: list[Path] = []
         self.listable: list[Path] = []
 

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 _MESSAGE_CHARS = 1_500
+_DEEPEST = 10
 _LEAST_SECRET = 8  # shorter values, such as a level of 5, occur in any text by chance
-_NAMES_A_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|(^|_)PIN$", re.IGNORECASE)
+_LEAST_NAMED_SECRET = 4  # MAX_TOKENS=64 is none
+_NAMES_A_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
 _DIAGNOSTIC = re.compile(
     r"""^(?:
         \S{1,300}?[:(]\d+(?:[:,]\d+)?\)?:\ ?(?:fatal\ )?error\b  # gcc, clang, javac, nvcc, tsc, Lean
@@ -36,7 +38,7 @@ class Redactor:
         forms = {
             form: name
             for name, value in values.items()
-            if len(value) >= _LEAST_SECRET or _NAMES_A_SECRET.search(name)
+            if len(value) >= (_LEAST_NAMED_SECRET if _NAMES_A_SECRET.search(name) else _LEAST_SECRET)
             for form in (value, value.strip(), repr(value)[1:-1], json.dumps(value)[1:-1])
             if form
         }
@@ -54,14 +56,13 @@ class Redactor:
                     text = f"[{name}]{text[size:]}"
         return text
 
-
-def with_texts_changed(value: Any, change: Callable[[str], str], depth: int = 0) -> Any:
-    """A decoded report with each text changed, the names of its metrics too."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, dict) and depth < 10:
-        return {
-            change(name) if depth else name: with_texts_changed(each, change, depth + 1)
-            for name, each in value.items()
-        }
-    return None if isinstance(value, dict | list) else value
+    def report(self, value: Any, kept: Collection[str], depth: int = 0) -> Any:
+        """A decoded report with all its texts redacted, and its metrics' names unless they are `kept`."""
+        if isinstance(value, str):
+            return self(value)
+        if isinstance(value, dict) and depth < _DEEPEST:
+            return {
+                self(name) if depth and name not in kept else name: self.report(each, kept, depth + 1)
+                for name, each in value.items()
+            }
+        return None if isinstance(value, dict | list) else value

@@ -1,4 +1,4 @@
-"""Lets process pools work where the confinement has no /dev/shm and no Unix sockets to offer."""
+"""Lets process pools work on Python 3.14, and where the confinement has no /dev/shm to offer."""
 
 import _multiprocessing  # type: ignore[import-not-found]
 import sys
@@ -8,7 +8,7 @@ _SEMAPHORE_BYTES = 256  # more than any C library's `sem_t`
 
 
 def mend_pools() -> None:
-    if sys.version_info >= (3, 14):  # whose default, forkserver, listens on a socket
+    if sys.version_info >= (3, 14):  # its forkserver needs a socket, and cannot import a candidate
         from multiprocessing import context
 
         default = context._default_context
