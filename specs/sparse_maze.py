@@ -58,6 +58,16 @@ def mazes(side: int) -> funsearch.Split:
             "last_action": False,
             "reward_mode": "shaped",
             "alongside_steps": 250_000,
+            # The paper has no network for this task, and its PPO solves only three quarters of `train`.
+            "standard": {
+                "steps": 2_000_000,
+                "alongside_steps": 600_000,
+                "envs": 64,
+                "rollout": 4096,
+                "epochs": 4,
+                "gamma": 0.97,
+                "entropy": 0.05,
+            },
         },
         "ppo-lstm": {"observation": "window", "reward_mode": "shaped"},
         "ppo-conv": {"reward_mode": "shaped", "alongside_steps": 5_000},

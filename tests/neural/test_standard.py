@@ -143,6 +143,7 @@ def test_a_network_says_why_it_cannot_play_another_environment(other, message):
     [
         ({}, "ppo"),
         ({"actions": BOX}, "sac"),
+        ({"actions": spaces.Box(-1, 1, (3,))}, "ppo"),
         ({"actions": spaces.Box(-np.inf, np.inf, (1,))}, "ppo"),
         ({"actions": BOX, "seen": spaces.Box(0, 255, (64, 64, 3), np.uint8)}, "ppo"),
     ],

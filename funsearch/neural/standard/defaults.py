@@ -1,5 +1,6 @@
 """Defaults that follow from an environment's spaces. None follows from its name."""
 
+import math
 from contextlib import closing
 from typing import Any
 
@@ -7,23 +8,27 @@ from gymnasium import spaces
 
 from funsearch.core import Split, UsageError
 from funsearch.envs.batch import is_bundled, make_batch
-from funsearch.neural.standard.spaces import Design, design_for, width_of
+from funsearch.neural.standard.spaces import design_for, width_of
 
+_SAC_AXES = 2  # with more, its updates cost more CPU time than its thrift with steps saves
 _SAC_STEPS_PER_INPUT = 20_000
 _SAC_STEPS = 50_000, 500_000
 _ALONGSIDE_SHARE = 4
 
 
 def method_for(split: Split) -> str:
-    """`sac` where it can act and observe, and otherwise `ppo`. The paper's tasks have `ppo`."""
-    return "ppo" if is_bundled(split) or _why_not_sac(*_spaces(split)) else "sac"
+    """`sac` for few continuous axes, and otherwise `ppo`, which the paper's tasks have too."""
+    if is_bundled(split):
+        return "ppo"
+    seen, actions = _spaces(split)
+    return "ppo" if _why_not_sac(seen, actions) or math.prod(actions.shape or ()) > _SAC_AXES else "sac"
 
 
 def for_ppo(split: Split) -> dict[str, Any]:
     design = design_for(*_spaces(split))
     kinds = {field["kind"] for field in design["fields"]}
     if not design["actions"]["choices"]:
-        return _common(split, 1_000_000) | {"entropy": 0.0}
+        return _common(split, 600_000) | {"entropy": 0.0}
     if "numbers" in kinds:
         return _common(split, 250_000) | {"gamma": 0.995}
     return _common(split, 150_000)
@@ -53,5 +58,4 @@ def _spaces(split: Split) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
 def _why_not_sac(seen: spaces.Space[Any], actions: spaces.Space[Any]) -> str:
     if not (isinstance(actions, spaces.Box) and actions.is_bounded() and actions.dtype.kind == "f"):
         return f"cannot act in {actions}: it needs a bounded Box of floats"
-    design: Design = design_for(seen, actions)
-    return "cannot observe images, which would fill its buffer" if design["image"] else ""
+    return "cannot observe images, which would fill its buffer" if design_for(seen, actions)["image"] else ""
