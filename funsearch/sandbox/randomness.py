@@ -1,6 +1,5 @@
 """Making random draws repeat, and keeping those of different instances apart."""
 
-import hashlib
 import importlib
 import random
 import sys
@@ -36,14 +35,20 @@ def remove_entropy(numpy: bool = True) -> None:
 
 def episode_seed(seed: int) -> int:
     """For a policy's own generators: fixed for the instance, but not the instance's seed."""
-    return int.from_bytes(hashlib.sha256(b"%d" % seed).digest()[:4])
+    return _hashed(str(seed))
 
 
 def input_seed(split: str, position: int) -> int:
     """For a plain spec's evaluator, below 2**31. Each split has draws of its own."""
     if split == "train":
         return position
-    return int.from_bytes(hashlib.sha256(ascii((split, position)).encode()).digest()[:4]) // 2
+    return _hashed(ascii((split, position))) // 2
+
+
+def _hashed(text: str) -> int:
+    import hashlib  # late, since OpenSSL in the fork server would slow every fork
+
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4])
 
 
 def separate_generators(values: Iterable[Any], split: str) -> None:
