@@ -136,6 +136,12 @@ def evolve(
         list[str] | None,
         Option("--from", metavar="POLICY", help="A further seed program: a file or an id. Repeatable."),
     ] = None,
+    harden: Annotated[
+        bool | None, Option("--harden", help="Probe the best program, and train on its failures.")
+    ] = None,
+    select: Annotated[
+        str | None, Option(metavar="validation", help="Choose the result among the leaders on this split.")
+    ] = None,
     baseline: Annotated[str | None, Option(metavar="METHOD|none", help="What to train alongside.")] = None,
     no_test: Annotated[bool, Option("--no-test", help="Touch no split but train.")] = False,
     new: Annotated[bool, Option("--new", help="Start another run instead of resuming.")] = False,
@@ -205,6 +211,16 @@ def _print_result(result: Mapping[str, Any], db: Path) -> None:
         what = f"the hint {each['hint']!r}" if "hint" in each else f"the program {each['add']}"
         if each["sample"] is not None:
             say(f"After {each['sample']:,} samples it was steered with {what}.\n")
+    if hardened := result["hardened"]:
+        probes, added = (
+            f"{hardened['probes']:,} probes of {hardened['tried']:,} instances",
+            hardened["instances"],
+        )
+        say(f"Hardened: {probes} added {len(added)} to training, and the fitness covers those too.\n")
+    if selected := result["selected"]:
+        say(
+            f"It was chosen from {selected['leaders']} leaders on {selected['on']}, which is no test of it.\n"
+        )
     if result["ended_by"] == "optimum":
         say(f"The search stopped after {result['samples']:,} samples, at the spec's optimum.\n")
     print_program(best["id"], best["source"], db)

@@ -17,7 +17,7 @@ class Candidate:
     id: int
     sample: int  # its place in the budget, from 1; 0 for a seed
     island: int | None  # None for a seed, which enters every island
-    origin: str  # "seed", "mutator", "tune", "simplify" or "model"
+    origin: str  # "seed", "mutator", "tune", "simplify", "rescore" or "model"
     status: Status
     fitness: float | None  # what a search maximises; None unless the status is `ok`
     signature: tuple[float, ...]  # the fitness on each training instance
@@ -39,6 +39,7 @@ class Candidate:
     scores: tuple[float, ...] = ()  # the reported score on each training instance
     cpu_seconds: float = 0.0
     trace: str = ""  # what it did in its worst episode, for a prompt
+    round: int = 0  # how often a hardened run had added training instances when it was scored
 
 
 class Edit(StrEnum):

@@ -1,15 +1,19 @@
 """Training evaluations for a run: in stages, and each distinct program once."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
 from funsearch.core import Candidate, Evaluation
+from funsearch.core.instances import Instance
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
-from funsearch.search.stages import Stages, charged
+from funsearch.search.stages import Run, Stages, charged, joined
 from funsearch.spec.kinds import PolicyTask
 from funsearch.strategies.settings import Settings
+
+_DROPPED = "dropped before the added instances, since on `train` it is worse than its parent"
 
 
 def cpu_limit(usual_seconds: float) -> float:
@@ -22,6 +26,7 @@ class Evaluator:
         self.sandbox, self._settings, self._by_model = sandbox, settings, by_model
         self._stages = Stages(sandbox.spec, settings)
         self._running: dict[str, dict[Target, asyncio.Future[Evaluation]]] = {}
+        self.added: tuple[Instance, ...] = ()  # the training instances that hardening has found
 
     async def evaluate_own_seed(self) -> Evaluation:
         """This must come first: from the spec's seed, the sandbox learns how it can isolate a program."""
@@ -36,7 +41,24 @@ class Evaluator:
         return await self._stages.evaluate(run, None, lambda _: True)
 
     async def evaluate_seed(self, source: str) -> Evaluation:
-        return await self._stages.evaluate(lambda target: self._run(source, target), None, lambda _: True)
+        while True:
+            result = await self.evaluate_on(source, added := self.added)
+            if added is self.added:  # or a round has begun meanwhile
+                return result
+
+    async def evaluate_on(self, source: str, added: tuple[Instance, ...]) -> Evaluation:
+        """Score it fully, on `train` and these further instances."""
+        run = partial(self._run, source)
+        return await _with_added(run, await self._stages.evaluate(run, None, lambda _: True), added)
+
+    async def in_one_pass(self, source: str, target: Target | None = None, quick: bool = False) -> Evaluation:
+        """On all training instances, with no stages. `target` says what to record."""
+        target = target or Target()
+
+        def run(part: Target) -> Awaitable[Evaluation]:
+            return self.sandbox.evaluate(source, replace(target, chosen=part.chosen), quick=quick)
+
+        return await _with_added(run, await run(target), self.added)
 
     async def evaluate(
         self,
@@ -59,6 +81,9 @@ class Evaluator:
             return running[target]
 
         result = await self._stages.evaluate(run, rival, would_lead)
+        if self.added and not self._by_model and rival and _is_hopeless(result, rival):
+            return replace(result, dropped=True, error=result.error or _DROPPED)
+        result = await _with_added(run, result, self.added)
         if self.sandbox.has_quick_mode and result.fitness is not None and would_lead(result.fitness):
             # That was the program's own word. No program becomes the best without crossing the boundary.
             confirmed = await self.evaluate_seed(source)
@@ -79,3 +104,18 @@ class Evaluator:
         has_limit = not self._by_model or isinstance(spec.kind, PolicyTask) or spec.run.cpu_seconds
         seconds = None if usual_seconds is None or has_limit else cpu_limit(usual_seconds)
         return await self.sandbox.evaluate(source, target, quick=quick, evaluator_seconds=seconds)
+
+
+async def _with_added(run: Run, train: Evaluation, added: tuple[Instance, ...]) -> Evaluation:
+    if not (added and train.ok) or train.dropped:
+        return train
+    further = replace(await run(Target(chosen=added)), evaluations=len(added) / len(train.scores))
+    failure = replace(further, error=f"on an added training instance, {further.error}")
+    return charged(joined(train, further) if further.ok else failure, [train, further])
+
+
+def _is_hopeless(train: Evaluation, rival: Candidate) -> bool:
+    """Added instances are large, and so the dearest for a program that is lost in them."""
+    if train.fitness is None or rival.fitness is None or train.fitness >= rival.fitness:
+        return False
+    return sum(train.scores) < sum(rival.scores[: len(train.scores)])

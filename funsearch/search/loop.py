@@ -30,9 +30,10 @@ from funsearch.core import (
     Status,
     unknown,
 )
-from funsearch.islands_db.runs import Attempt, Prompt, RunLog
+from funsearch.islands_db.runs import RESCORE, Attempt, Prompt, RunLog
 from funsearch.search.budget import Allowance
 from funsearch.search.evaluator import Evaluator
+from funsearch.search.hardening import Hardening
 from funsearch.search.schedule import Schedule
 from funsearch.search.seeds import Seed
 from funsearch.search.stages import charged
@@ -54,6 +55,7 @@ class _Ticket:
     sample: int
     prompt: Prompt
     reply: Reply | None = None  # if it arrived before the run was interrupted
+    round: int = 0  # in which it was taken up
 
 
 @dataclass
@@ -70,18 +72,20 @@ class Search:
     schedule: Schedule | None = None  # without one, samples are stored as they finish
     backlog: int = 0  # replies that may wait for the sandbox before requests pause
     steering: Steering | None = None
+    hardening: Hardening | None = None
 
     def __post_init__(self) -> None:
         self.tally = self.allowance.tally
         self._originals = self.log.originals()  # the first candidate with each hash
         self.islands: list[Candidate] = []  # the best program of each, for a display
         self._tickets: deque[_Ticket] = deque()
-        self._finished: dict[int, tuple[Attempt, Sequence[Evaluation]]] = {}  # waiting for their turn
+        self._finished: dict[int, tuple[_Ticket, Attempt]] = {}  # waiting for their turn
         self._tasks: set[asyncio.Future[None]] = set()
         self._evaluations: set[asyncio.Future[None]] = set()  # those of the tasks that hold a reply
         self._changed = asyncio.Event()
         self._in_flight = 0  # samples taken up and not yet stored
         self._paused = False
+        self._probing = False  # meanwhile nothing is asked for, taken up or stored
         self._asked = self.log.samples_asked()
         self._pending: dict[int, Ask] = {}  # by sample: asked for and not yet stored
         self._fingerprint = partial(fingerprint, any_names=self.settings.ignores_names)
@@ -138,6 +142,35 @@ class Search:
             prompt = self.log.add_prompt(samples, basis, ask, "")
             self._store(dataclasses.replace(attempt, prompt=prompt), reply.trials)
 
+    async def harden(self) -> None:
+        """Probe the best program for as long as that is due. A failure begins a round."""
+        while self.hardening and self.hardening.is_due(self.tally):
+            found = await self.hardening.find(self.tally)
+            with self.log.database.transaction():
+                self.hardening.record(found, self.tally)
+                self._originals = self.log.originals() if found.instances else self._originals
+                for leader, result in found.rescored:
+                    program = (leader.source, *self._fingerprint(leader.source))
+                    self._store(
+                        Attempt(0, None, RESCORE, leader.sampler, *program, result, rescored=leader.id), []
+                    )
+            if found.instances:
+                self.notify(f"After {self.tally.samples:,} samples, {found.message}.")
+                if self.steering:
+                    await self.steering.rescore()
+
+    async def _harden_and_go_on(self) -> None:
+        await self.harden()
+        self._probing = False
+        self._advance()
+        self._check_budgets()
+        for sample in [*self._finished, 0]:
+            self._store_what_is_due(sample)
+        self._changed.set()
+
+    def _is_held(self) -> bool:
+        return self._probing or bool(self.hardening and self.hardening.is_due(self.tally))
+
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Future[None]:
         def done(task: asyncio.Future[None]) -> None:
             self._tasks.discard(task)
@@ -178,7 +211,7 @@ class Search:
     def _take(self) -> _Ticket | None:
         """The next sample to work on, if the budgets and the backlog allow one."""
         limit, paid = self.allowance.sample_limit, bool(self._tickets and self._tickets[0].reply)
-        if self._ending.done() or (self.allowance.spent() and not paid):
+        if self._ending.done() or self._is_held() or (self.allowance.spent() and not paid):
             return None
         if limit is not None and self.tally.samples + self._in_flight >= limit:
             return None
@@ -188,7 +221,7 @@ class Search:
             if not self._tickets:
                 self._ask()
         self._in_flight += bool(self._tickets)
-        return self._tickets.popleft() if self._tickets else None
+        return dataclasses.replace(self._tickets.popleft(), round=self.log.round) if self._tickets else None
 
     def _is_backlogged(self) -> bool:
         """A pause lasts until half has cleared: replies take less CPU in a burst than in a trickle."""
@@ -199,6 +232,8 @@ class Search:
     def _advance(self) -> None:
         """Take in the user's additions that are due, then make the asks that the schedule has due."""
         self._steer()
+        if self._is_held():
+            return
         while self.schedule and (basis := self.schedule.basis(self._asked + 1)) is not None:
             # A simplification takes the next free number, which should be the budget's last.
             limit = self.allowance.sample_limit if self.allowance.simplify else None
@@ -241,8 +276,8 @@ class Search:
         return reply
 
     async def _evaluate(self, ticket: _Ticket, reply: Reply | CandidateFailure) -> None:
-        trials = reply.trials if isinstance(reply, Reply) else ()
-        self._finished[ticket.sample] = await self._attempt(ticket, reply), trials
+        answered = dataclasses.replace(ticket, reply=reply if isinstance(reply, Reply) else None)
+        self._finished[ticket.sample] = answered, await self._attempt(ticket, reply)
         self._store_what_is_due(ticket.sample)
 
     async def _attempt(self, ticket: _Ticket, reply: Reply | CandidateFailure) -> Attempt:
@@ -276,17 +311,27 @@ class Search:
         return await self.evaluator.evaluate(source, hash, rival, would_lead, usual_seconds)
 
     def _store_what_is_due(self, latest: int) -> None:
-        while not self._ending.done():
+        while not (self._ending.done() or self._probing):
             sample = self.schedule.next_sample(self.tally.samples) if self.schedule else latest
             if sample not in self._finished:
                 break
-            with self.log.database.transaction():
-                self._store(*self._finished.pop(sample))
-                self._advance()
+            ticket, attempt = self._finished.pop(sample)
             self._in_flight -= 1
+            if ticket.reply and ticket.round != self.log.round:
+                self._take_up_again(ticket)
+                break
+            with self.log.database.transaction():
+                self._store(attempt, ticket.reply.trials if ticket.reply else ())
+                self._advance()
             self._check_budgets()
         if self.schedule or not self._is_backlogged():
             self._changed.set()
+
+    def _take_up_again(self, ticket: _Ticket) -> None:
+        """It met an earlier round's instances. So did the tuner, whose reply is therefore made anew."""
+        is_kept = not self._sampler(ticket.prompt.ask).repeatable
+        self._tickets.appendleft(ticket if is_kept else dataclasses.replace(ticket, reply=None))
+        self._changed.set()
 
     def _store(self, attempt: Attempt, trials: Sequence[Evaluation]) -> Candidate:
         original, tally = self._originals.get(attempt.hash or ""), self.tally
@@ -317,13 +362,15 @@ class Search:
                 self._check_budgets()
 
     def _steer(self) -> None:
-        if self.steering is None:
+        if self.steering is None or self._is_held():
             return
         for addition in self.steering.due(self.tally.samples):
             with self.log.database.transaction():
                 added = addition.program and self.add_seed(*addition.program)
                 self.notify(self.steering.applied(addition, self.tally.samples, added))
                 self._tickets = deque(self._reworded(self.steering))
+            if self._is_held():
+                return
 
     def _reworded(self, steering: Steering) -> Iterator[_Ticket]:
         """The waiting tickets, with the hints in the prompts that have yet to be sent."""
@@ -337,6 +384,11 @@ class Search:
             yield from (dataclasses.replace(each, prompt=prompt) for each in tickets)
 
     def _check_budgets(self) -> None:
+        if self._is_held():  # a probe comes first: it may show that the target is not reached after all
+            if not self._probing:
+                self._probing = True
+                self._spawn(self._harden_and_go_on())
+            return
         idle = not self._in_flight and not (self._tickets and self._tickets[0].reply)
         if ending := self.allowance.reached() or (idle and self.allowance.spent()):
             self._ending.set_result(ending)

@@ -10,8 +10,10 @@ from funsearch.islands_db import Database, Row, queries, steering
 from funsearch.islands_db.provenance import unadjusted
 from funsearch.islands_db.runs import GIVEN, GIVEN_PREFIX, RunLog
 from funsearch.sandbox.pool import Sandbox
+from funsearch.search.hardening import describe_hardening
 from funsearch.search.loop import Search
 from funsearch.search.request import Request
+from funsearch.search.selection import describe_selection
 from funsearch.spec.kinds import PolicyTask
 from funsearch.training.results import observes
 
@@ -32,9 +34,10 @@ async def conclude(
     best = queries.best(log.database, log.run)[0]
     found = log.evaluation(best["id"])
     names = list(spec.splits) if request.config.test else ["train"]
-    known = {} if isinstance(spec.kind, PolicyTask) else {"train": found}  # a policy's test has more detail
+    # A policy's test has more detail, and a hardened program's score covers more than `train`.
+    known = {} if isinstance(spec.kind, PolicyTask) or log.round else {"train": found}
     again, tested = await asyncio.gather(
-        sandbox.evaluate(best["source"]),
+        search.evaluator.in_one_pass(best["source"]),
         results.complete(sandbox, log.database, subjects.stored_program(best), names, known),
     )
     run = queries.run(log.database, log.run)
@@ -57,6 +60,8 @@ async def conclude(
         "evaluations": tally.evaluations,
         "from": [seed.label for seed in request.given],
         "steered": [describe_steering(row) for row in steering.events(log.database, log.run)],
+        "hardened": describe_hardening(log) if request.settings.harden else None,
+        "selected": describe_selection(log),
         "tokens": tally.tokens,
         "cost": tally.cost,
         "best": winner | _repetition(log, best["id"], found, again, tally.samples, notify),

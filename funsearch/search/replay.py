@@ -131,6 +131,10 @@ class Recording:
     def bests(self) -> Sequence[Candidate]:
         return self.follower.bests()
 
+    def twin(self, id: int) -> Candidate:
+        """The new candidate for a stored one."""
+        return self._twins[id]
+
     def warning(self) -> str | None:
         if not self._differing:
             return None

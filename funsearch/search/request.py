@@ -15,6 +15,7 @@ from funsearch.samplers.model.prompt import check_prompts
 from funsearch.samplers.mutator import can_mutate
 from funsearch.search.budget import Budget
 from funsearch.search.config import NO_ADDRESS, Config, listed, search_settings
+from funsearch.search.hardening import check_hardening
 from funsearch.search.seeds import Seed, given_seed
 from funsearch.search.stages import Stages
 from funsearch.spec.loader import SpecName, load_spec
@@ -89,6 +90,10 @@ def make_request(
         raise UsageError(f"the built-in mutator cannot edit {spec.name}: name a model with --base-url")
     check_prompts(spec, sampler.mode, config.prompt)
     Stages(spec, settings)  # refuses what this spec cannot offer
+    if settings.harden:
+        check_hardening(spec, settings)
+    if settings.select not in spec.splits:
+        raise UsageError(f"{spec.name} has no split named {settings.select} to select on")
     seeds = [given_seed(spec, each, db, shown=not sampler.is_mutator) for each in listed(config.start_from)]
     described = subjects.describe_inputs(spec.inputs, inputs)
     return Request(spec, described, config, strategy, settings, budget, sampler, seeds)

@@ -10,6 +10,7 @@ from typing import Any
 from funsearch.code.fingerprint import fingerprint
 from funsearch.core import FunsearchError, Notify, UsageError
 from funsearch.evaluation.comparable import why_not_resumable
+from funsearch.evaluation.probing.training import hardening_key
 from funsearch.islands_db import Database, Row, queries
 from funsearch.islands_db.runs import RunLog
 from funsearch.samplers.model.templates import BUNDLED
@@ -84,6 +85,8 @@ def identity(request: Request, sampler: str | None) -> dict[str, Any]:
     if request.by_model and not type(request.settings)().feedback:
         # Feedback is the default for a model, and so is left out here although the strategy's default is off.
         facts = _with_feedback(facts, None if request.settings.feedback else False)
+    if request.settings.harden:
+        facts["harden"] = hardening_key(spec)
     if request.strategy.parameters:
         facts["strategy_arguments"] = request.strategy.parameters
     if request.given:

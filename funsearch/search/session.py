@@ -20,16 +20,18 @@ from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.search import outcome, resume
 from funsearch.search.evaluator import Evaluator, cpu_limit
+from funsearch.search.hardening import Hardening, InRounds, RecordedHardening
 from funsearch.search.loop import Search
 from funsearch.search.progress import Progress
 from funsearch.search.replay import Recording, recorded_samplers
 from funsearch.search.request import RESERVED_NAMES, Request
 from funsearch.search.schedule import Lagging
 from funsearch.search.seeds import Seed, working_seeds
+from funsearch.search.selection import select
 from funsearch.search.steering import Steering
 from funsearch.search.tally import Tally
 from funsearch.spec.kinds import PolicyTask
-from funsearch.strategies.protocol import Context
+from funsearch.strategies.protocol import Context, Strategy
 from funsearch.training.alongside import Alongside
 from funsearch.util.blocking import interruptible
 
@@ -173,16 +175,20 @@ class Session:
             recording = Recording(RunLog(self.database, request.replayed["id"]), request.budget.samples or 0)
             chosen = chosen or recorded_samplers(request, recording)
         models = [each.name for each in chosen] if request.by_model else []
-        quickly = partial(self.sandbox.evaluate, quick=True)
+        quickly = partial(evaluator.in_one_pass, quick=True)
         tuner = Tuner(spec, quickly)
         recorded = Target(record=isinstance(spec.kind, PolicyTask))
         samplers = [*chosen, tuner, Simplifier(spec, partial(quickly, target=recorded))]
         if models and (settings.mixes_samplers or recording) and can_mutate(spec):
             samplers.append(Mutator(spec))
         context = Context(spec, models, request.sampler.mode == "chat", tuner.tunable)
-        strategy = request.strategy.build(settings, context)
+        build = partial(request.strategy.build, settings, context)
+        hardening = self._hardening(log, evaluator, recording)
+        strategy: Strategy = InRounds(build, hardening, models) if hardening else build()
         allowance = resume.allowance(request, Tally())
-        search = Search(log, settings, strategy, samplers, evaluator, allowance, self.notify)
+        search = Search(
+            log, settings, strategy, samplers, evaluator, allowance, self.notify, hardening=hardening
+        )
         if recording:
             recording.follower = strategy
             search.strategy = search.schedule = recording
@@ -195,6 +201,14 @@ class Session:
         search.steering = Steering(log, evaluator, {"", *models})
         return search
 
+    def _hardening(self, log: RunLog, evaluator: Evaluator, recording: Recording | None) -> Hardening | None:
+        settings = self.request.settings
+        if not settings.harden:
+            return None
+        if recording:
+            return RecordedHardening(log, evaluator, recording.log, recording.twin)
+        return Hardening(log, evaluator, settings.seed, by_model=self.request.by_model)
+
     async def _search(self, search: Search) -> str:
         state, message, tally = "interrupted", "", search.tally
         try:
@@ -202,6 +216,10 @@ class Session:
             if tally.best and (evaluations := search.allowance.simplification):
                 self.progress.phase = "simplifying the best program"
                 await search.simplify(tally.best, evaluations)
+                await search.harden()  # the code that training did not need may be needed beyond it
+            if (split := search.settings.select) != "train":
+                self.progress.phase = f"choosing among the leaders on {split}"
+                await select(search.log, self.sandbox, split, tally.samples)
             state, message = "finished", ending
             return ending
         except FunsearchError as error:

@@ -39,7 +39,7 @@ class Stages:
             if _is_clearly_worse(first, rival):
                 return replace(first, dropped=True, error=_DROPPED.format(self._first, self._count))
             spent.append(rest := await self._part(run, self._first, self._count - self._first))
-            result = _joined(first, rest) if rest.ok else rest
+            result = joined(first, rest) if rest.ok else rest
             if result.fitness is None or not would_lead(result.fitness):
                 return charged(result, spent)
         # A champion's score comes from one pass, as in a test: a program may keep state between instances.
@@ -74,7 +74,8 @@ def _is_clearly_worse(first: Evaluation, rival: Candidate) -> bool:
     return mean + math.sqrt(variance / len(gaps)) < 0
 
 
-def _joined(first: Evaluation, rest: Evaluation) -> Evaluation:
+def joined(first: Evaluation, rest: Evaluation) -> Evaluation:
+    """Two results of one program as one, whose score is the mean over all their instances."""
     scores, fitnesses = first.scores + rest.scores, first.fitnesses + rest.fitnesses
     share = len(first.scores) / len(scores)
     metrics = {**first.metrics, **rest.metrics}
@@ -85,9 +86,10 @@ def _joined(first: Evaluation, rest: Evaluation) -> Evaluation:
     except OverflowError:
         return Evaluation(Status.INVALID_OUTPUT, error="the scores are too large to add up")
     worst = min(first, rest, key=lambda part: (not part.feedback, min(part.fitnesses)))
-    joined = Evaluation(Status.OK, means[0], means[1], scores, fitnesses, metrics, feedback=worst.feedback)
+    whole = Evaluation(Status.OK, means[0], means[1], scores, fitnesses, metrics, feedback=worst.feedback)
     return replace(
-        joined,
+        whole,
+        details=first.details + rest.details,
         trace=min(first, rest, key=lambda part: min(part.fitnesses)).trace,
         output=first.output or rest.output,
         fuel=max(first.fuel, rest.fuel),

@@ -51,6 +51,13 @@ class Steering:
                 self._ready.append(Addition(row["id"], program=(seed, result), after=after))
             self._seen.add(row["id"])
 
+    async def rescore(self) -> None:
+        """The training instances have changed, so the programs that wait need new results."""
+        for place in range(len(self._ready)):
+            if program := self._ready[place].program:
+                result = await self._evaluator.evaluate_seed(program[0].source)
+                self._ready[place] = replace(self._ready[place], program=(program[0], result))
+
     def due(self, samples: int) -> Iterator[Addition]:
         while self._ready and self._ready[0].after <= samples:
             yield self._ready.popleft()

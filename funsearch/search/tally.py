@@ -15,6 +15,7 @@ _DUPLICATE_STREAKS = (50, 500, 5_000)
 class Tally:
     def __init__(self) -> None:
         self.samples = self.duplicates = self.dropped = self.tokens = 0
+        self.rows = self.round = 0  # candidates, seeds too; the latest one's round
         self.twins = 0  # new programs that behave as an earlier one does
         self.cost = 0.0
         self.evaluations: float = 0
@@ -59,6 +60,9 @@ class Tally:
     def count(self, candidate: Candidate) -> str | None:
         """Add a candidate. Returns a warning if a model has stopped being of use."""
         self.seed = self.seed or candidate
+        self.rows += 1
+        if candidate.round != self.round:  # earlier scores were on fewer instances
+            self.round, self.best, self.gains, self._champions = candidate.round, None, [], []
         if candidate.sample:
             self.samples += 1
             self.statuses[candidate.status] += 1

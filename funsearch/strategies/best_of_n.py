@@ -13,7 +13,7 @@ from funsearch.strategies.settings import Settings
 @dataclass(frozen=True, kw_only=True)
 class BestOfNSettings(Settings):
     is_control = True
-    unused = ("tune_every", "repair", "summary_every")  # each would let one sample learn from another
+    unused = ("tune_every", "repair", "summary_every", "harden")  # each lets one sample learn from another
 
     islands: Literal[1] = 1
 

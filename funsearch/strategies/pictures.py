@@ -26,11 +26,13 @@ class Pictures:
         return self._picture(fitnesses.index(min(fitnesses)))
 
     def _draw(self, index: int) -> str:
+        if index >= (self._train.episodes if isinstance(self._train, Split) else len(self._train)):
+            return ""  # hardening added it, and shows its own
         if not isinstance(self._train, Split):
             count = len(self._train)
             if count == 1 or (count <= MOST_SCORES and listed_inputs(self._spec, self._train)):
                 return ""  # its results name every input already
-            return f"Its lowest score is on this input: {_cropped(abridged(self._spec, self._train[index]))}"
+            return f"Its lowest score is on this input: {cropped(abridged(self._spec, self._train[index]))}"
         from funsearch.envs.batch import make_batch
 
         with contextlib.closing(make_batch(self._train, 1)) as plain:
@@ -39,11 +41,11 @@ class Pictures:
             return ""
         with contextlib.closing(make_batch(self._train, 1, render_mode="ansi")) as env:
             env.reset(seed=[self._train.seeds[index]])
-            picture = _cropped(_COLOURS.sub("", str((env.render() or [""])[0])))
+            picture = cropped(_COLOURS.sub("", str((env.render() or [""])[0])))
         return f"Its worst episode starts like this{f' ({legend})' if legend else ''}:\n{picture}"
 
 
-def _cropped(text: str) -> str:
+def cropped(text: str) -> str:
     lines = text.strip("\n").split("\n")
     kept = [line[:_COLUMNS].rstrip() + " ..." * (len(line) > _COLUMNS) for line in lines[:_ROWS]]
     return "\n".join(kept + ["..."] * (len(lines) > _ROWS))

@@ -1,7 +1,7 @@
 """The settings that every strategy takes. A strategy's own are a subclass, which may change the defaults."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Le
 
@@ -32,6 +32,8 @@ class Settings:
     first_stage: Share = 0.0  # the share of `train` after which a poor program is dropped; 0 for no stage
     fresh: Few = 0  # new instances that a would-be champion must do as well on
     simplify: Few = 0  # evaluations for shortening the best program at the end
+    harden: bool = False  # train on the instances that a probe finds the best program to fail
+    select: Literal["train", "validation"] = "train"  # the split that chooses the result among the leaders
 
     def __post_init__(self) -> None:
         if self.simplify in (1, 2):

@@ -13,7 +13,7 @@ from funsearch.evaluation.probing.trials import BATCH, Trial, Trials
 _RUNGS = 12  # values of a range that a scan tries
 _PER_RUNG = 16
 _ERRORS_PER_RUNG = 4  # each costs a job of its own
-_FIRST_BATCH = 16
+_FIRST_HUNT, _FIRST_DESCENT = 64, 16  # instances in a first batch
 _NEAR_MISSES = 8
 _NEARBY = 0.03  # of a range: the standard deviation of draws around a near miss
 _PATIENCE = 8  # batches without an easier failure, after which a descent ends
@@ -36,6 +36,7 @@ class Prober:
     def __init__(self, trials: Trials, rng: Random) -> None:
         self.trials, self.space, self._rng = trials, trials.space, rng
         self.listed = self.listed_instances = self.evenly_drawn = 0
+        self._scanned: set[tuple[Point, int]] = set()
         self._descended: set[tuple[Point, int]] = set()
 
     async def probe(self, *, repeats: bool) -> None:
@@ -44,11 +45,12 @@ class Prober:
         with trials.share(0.5):
             if await self._list() and repeats:
                 return
-        for done, axis in enumerate(axes):
-            with trials.share(0.4 / (len(axes) - done)):
-                await self._scan(axis)
-        with trials.share(0.75):
-            await self.hunt()
+        if not trials.failures:
+            await self._scan_all(0.2)
+            with trials.share(0.8):
+                await self.hunt()
+        if trials.failures:
+            await self._scan_all(0.4)
         for done, axis in enumerate(axes):
             if start := trials.easiest_failure(partial(on_line, axis)):
                 with trials.share(0.7 / (len(axes) - done)):
@@ -58,9 +60,9 @@ class Prober:
         for axis in axes:
             await self._find_last_success(axis)
 
-    async def hunt(self, count: int = _FIRST_BATCH) -> None:
+    async def hunt(self) -> None:
         """Until something fails: draw evenly, then around the lowest fitness, in batches that double."""
-        trials = self.trials
+        trials, count = self.trials, _FIRST_HUNT
         while not (trials.failures or trials.is_spent):
             before = trials.spent.instances
             even = await trials.run(self.space.spread(trials.affordable(count), self._rng))
@@ -103,6 +105,11 @@ class Prober:
                 return False
         return True
 
+    async def _scan_all(self, share: float) -> None:
+        for done, axis in enumerate(axes := self.space.axes):
+            with self.trials.share(share / (len(axes) - done)):
+                await self._scan(axis)
+
     async def _scan(self, axis: int) -> None:
         """Climb a range, in steps that widen, until nothing is solved at two values in a row."""
         values, hopeless = self.space.ranges[axis], 0
@@ -114,8 +121,10 @@ class Prober:
 
     async def _solves_any(self, axis: int, place: int) -> bool:
         trials, point = self.trials, moved(self.space.easiest, axis, place)
-        draws = [self.space.draw(point, self._rng) for _ in range(trials.affordable(_PER_RUNG))]
-        await trials.run(draws, _ERRORS_PER_RUNG)
+        if (point, axis) not in self._scanned:
+            self._scanned.add((point, axis))
+            draws = [self.space.draw(point, self._rng) for _ in range(trials.affordable(_PER_RUNG))]
+            await trials.run(draws, _ERRORS_PER_RUNG)
         return any(each.point == point and not each.failed for each in trials.done.values())
 
     def _near_misses(self, count: int) -> list[Instance]:
@@ -134,7 +143,7 @@ class Prober:
 
     async def _descend(self, start: Trial, axis: int, floor: int = 0) -> None:
         """Look for easier failures, mostly just below the known one: that is where they are likeliest."""
-        trials, point, count, clean = self.trials, start.point, _FIRST_BATCH, 0
+        trials, point, count, clean = self.trials, start.point, _FIRST_DESCENT, 0
         while (room := point[axis] - floor) > 0 and clean < _PATIENCE and not trials.is_spent:
             distances = [int((room + 1) ** self._rng.random()) for _ in range(trials.affordable(count))]
             # Every fourth is measured from the easy end instead, in case the edge is far away.

@@ -65,7 +65,7 @@ class Trials:
         self.steps = 0
         self.reads_clock = self.ran_out_of_time = False
         self.joint_error = ""  # of instances that failed in one job, though none of them does alone
-        self._work_each = 1.0  # in the latest job
+        self._work_each = 1.0  # what one more instance would have cost in the latest job
 
     @property
     def is_spent(self) -> bool:
@@ -125,10 +125,10 @@ class Trials:
         result = await measure.evaluate(self.sandbox, self.subject, Target(chosen=tuple(group)))
         seconds = result.cpu_seconds + time.process_time() - started
         longest = max((each["steps"] for each in result.details), default=0) if self.space.plays else 0
-        work = result.steps + _CROSSING * (longest + result.calls) + _FUEL * result.fuel * len(group)
+        work = result.steps + _CROSSING * result.calls + _FUEL * result.fuel * len(group)
         if result.ok:
             self._work_each = max(1.0, work / len(group))
-        work += _JOB if result.ok else _BROKEN_JOB
+        work += _CROSSING * longest + _JOB if result.ok else _BROKEN_JOB
         settled = len(group) if result.ok or len(group) == 1 else 0
         used = self.spent
         self.spent = Budget(used.instances + settled, used.work + work, used.cpu_seconds + seconds)
