@@ -21,7 +21,7 @@ from funsearch.cli.common import (
     print_json,
     say,
 )
-from funsearch.cli.scores import print_splits
+from funsearch.cli.scores import print_marks, print_splits
 from funsearch.cli.spec_options import Ood
 from funsearch.core import UsageError
 from funsearch.util.text import visible
@@ -255,7 +255,9 @@ def _print_scores(result: Mapping[str, Any]) -> None:
         say("In brackets: the program's 95% interval over instances.", "dim")
         return
     other = "baseline" if known(baseline["method"]).synthesizes else "network"
-    print_splits({program: result["splits"], f"{other} ({baseline['method']})": baseline["splits"]})
+    title = f"{other} ({baseline['method']})"
+    print_splits({program: result["splits"], title: baseline["splits"], "random": baseline["floor"]})
+    print_marks(f"the {title}", baseline["marks"])
     say(f"The program observes: {result['observes']}. The {other} observes: {baseline['observes']}.")
     say(f"The {other}'s training: {baseline['budget']}.")
     say(f"In brackets: 95% intervals, the program's over instances and the {other}'s over seeds.", "dim")

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from funsearch.envs import _checks, _stream
+from funsearch.envs import _checks, parking_drawing, _stream
 from funsearch.envs._compiled import compiled
 from funsearch.envs.world import Arrays, ArrayWorld, Info
 
@@ -209,10 +209,14 @@ class Parking(ArrayWorld):
         }
 
     def render(self, slot: int, mode: str) -> Any:
-        from funsearch.envs import parking_drawing
+        return (parking_drawing.text if mode == "ansi" else parking_drawing.image)(self._scene(slot))
 
+    def trail_point(self, slot: int) -> tuple[float, float, float]:
+        return parking_drawing.trail_point(self._scene(slot))
+
+    def _scene(self, slot: int) -> parking_drawing.Scene:
         s = self.arrays[0][slot].tolist()
-        scene = parking_drawing.Scene(
+        return parking_drawing.Scene(
             car=(s[_X], s[_Y], s[_THETA]),
             parked=((_PARKED_X, 0.0, math.pi / 2), (_PARKED_X, s[_GAP], math.pi / 2)),
             half_size=(_HALF_LENGTH, _HALF_WIDTH),
@@ -220,4 +224,3 @@ class Parking(ArrayWorld):
             goal_corner=(_GOAL_X, s[_GAP] - 2 * _HALF_LENGTH),
             crashed=bool(s[_CRASHED]),
         )
-        return parking_drawing.text(scene) if mode == "ansi" else parking_drawing.image(scene)

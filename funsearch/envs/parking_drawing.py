@@ -43,13 +43,25 @@ def image(scene: Scene) -> NDArray[np.uint8]:
     return _COLOURS[_paint(scene, 204, 528)]
 
 
+def trail_point(scene: Scene) -> tuple[float, float, float]:
+    """The car's centre as shares of the picture's width and height, and how far the view has slid."""
+    first_y, length = _view(scene)
+    down = (scene.car[0] - scene.road[0] + _KERB_WIDTH) / (scene.road[1] - scene.road[0] + 2 * _KERB_WIDTH)
+    return scene.car[1] / length, down, first_y / length
+
+
+def _view(scene: Scene) -> tuple[float, float]:
+    """Its start and length. It holds both parked cars, or slides to keep the moving one in sight."""
+    half_length, y = scene.half_size[0], scene.car[1]
+    length = scene.parked[-1][1] + 3.8 * half_length
+    return float(np.clip(-1.4 * half_length, y + 1.2 * half_length - length, y - 3)), length
+
+
 def _paint(scene: Scene, rows: int, columns: int) -> NDArray[np.intp]:
     """What lies at the centre of each cell of a raster."""
     half_length, half_width = scene.half_size
-    length = scene.parked[-1][1] + 3.8 * half_length
+    first_y, length = _view(scene)
     x = scene.road[0] - _KERB_WIDTH + _centres(rows)[:, None] * (np.ptp(scene.road) + 2 * _KERB_WIDTH)
-    # The view holds both parked cars, unless it must slide to keep the moving one in sight.
-    first_y = np.clip(-1.4 * half_length, scene.car[1] + 1.2 * half_length - length, scene.car[1] - 3)
     y = first_y + _centres(columns) * length
 
     raster = np.where((x <= scene.goal_corner[0]) & (y >= scene.goal_corner[1]), _GOAL, _ROAD)
