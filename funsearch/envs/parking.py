@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from funsearch.envs import _checks, parking_drawing, _stream
+from funsearch.envs import _checks, _stream, parking_drawing
 from funsearch.envs._compiled import compiled
 from funsearch.envs.world import Arrays, ArrayWorld, Info
 

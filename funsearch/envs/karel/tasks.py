@@ -138,6 +138,11 @@ class _Karel(ArrayWorld):
         cells, state, _ = self.arrays
         return cells, state[:, :3], state[:, rules.LIMIT]
 
+    def trail_point(self, slot: int) -> tuple[float, float, float]:
+        """Where Karel is, as shares of the picture's width and height. The view never slides."""
+        state = self.arrays[1][slot].tolist()
+        return (state[1] + 0.5) / state[rules.WIDTH], (state[0] + 0.5) / state[rules.HEIGHT], 0.0
+
     def render(self, slot: int, mode: str) -> Any:
         from funsearch.envs.karel import drawing
 
