@@ -1,5 +1,6 @@
 """Tables as LaTeX floats that need only `booktabs`, and fit the line and the page."""
 
+import math
 import re
 import textwrap
 import unicodedata
@@ -32,6 +33,8 @@ _ESCAPES = str.maketrans(
         "[": "{[}",  # or it would be read as an option of the line break before it
         "*": "{*}",
         "`": "{`}",
+        "\N{DAGGER}": r"$^\dagger$",
+        "\N{DOUBLE DAGGER}": r"$^\ddagger$",
         "\N{MINUS SIGN}": "$-$",
         "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
         "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
@@ -47,7 +50,8 @@ def latex(document: Comparison | Grid) -> str:
     grid = as_grid(document)
     prefix = re.sub(r"[^A-Za-z0-9]+", "-", "-".join(["tab:", *grid["specs"], ""])).replace("tab-", "tab:", 1)
     lines = [r"% Needs \usepackage{booktabs}", *(f"% {printable(note)}" for note in grid["notes"])]
-    for table in tables(document):
+    marks = sorted({mark for cell in grid["cells"] for mark in cell["marks"]})
+    for table in (_with_footnotes(each, marks) for each in tables(document)):
         caption = table.title + "."
         if any(isinstance(cell, Best) for row in table.rows for cell in row):
             caption += " The highest mean is in bold."
@@ -60,10 +64,21 @@ def latex(document: Comparison | Grid) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _with_footnotes(table: Table, marks: Sequence[str]) -> Table:
+    """A method's marks as symbols after its means, which the title explains."""
+    for mark, symbol in zip(marks, "\N{DAGGER}\N{DOUBLE DAGGER}", strict=False):
+        said = re.compile(rf"^(\S+)(.*) \({re.escape(mark)}\)")
+        rows = [[type(cell)(said.sub(rf"\1{symbol}\2", cell)) for cell in row] for row in table.rows]
+        if rows != list(map(list, table.rows)):
+            table = table._replace(rows=rows, title=f"{table.title}. {symbol}{mark.capitalize()}")
+    return table
+
+
 def _tabulars(table: Table) -> Iterator[list[str]]:
     """The table in as many parts as the page needs: a few methods at a time, and so many rows."""
     count, keys = len(table.header), list(range(table.keys))
-    step = _METHODS if table.keys else count
+    parts = math.ceil((count - table.keys) / _METHODS) if table.keys else 1
+    step = math.ceil((count - table.keys) / parts)
     for start in range(table.keys, count, step):
         columns = [*keys, *range(start, min(start + step, count))]
         header, *rows = ([_brief(row[i]) for i in columns] for row in [table.header, *table.rows])
@@ -124,8 +139,8 @@ def _cell(cell: str, width: int) -> str:
     if isinstance(cell, Best):
         words[0] = rf"{{\boldmath\textbf{{{words[0]}}}}}" if "$" in words[0] else rf"\textbf{{{words[0]}}}"
     text = " ".join(words)
-    if _INTERVAL.search(cell):
-        text = text.replace(", ", ",~")  # a line may break before an interval, but not within it
+    if _INTERVAL.search(cell) and _least_width(cell) <= width:
+        text = text.replace(", ", ",~")  # a line breaks before an interval, and within it only if it must
     if len(cell) > width:
         return rf"\parbox[t]{{{width / _LINE:.3f}\linewidth}}{{\raggedright\strut {text}\strut}}"
     return text

@@ -144,7 +144,7 @@ def _score(cell: Cell, split: str, rivals: Sequence[Cell]) -> str:
     if split not in cell["splits"]:
         return "not tested"
     scores = [tested_score(each, split) for each in rivals]
-    text = score_text(cell["splits"][split]) + (f" ({', '.join(cell['marks'])})" if cell["marks"] else "")
+    text = score_text(cell["splits"][split]) + "".join(f" ({mark})" for mark in cell["marks"])
     return _marked(text, tested_score(cell, split), scores)
 
 
@@ -268,5 +268,6 @@ def _missing(grid: Grid) -> Table:
 
 def _estimate(value: float, bounds: Sequence[float] | None, sign: str = "") -> str:
     largest = max(map(abs, [value, *(bounds or ())]))
-    form = f"{sign}z.3g" if ROUNDING < largest < 0.005 or largest >= 1e7 else f"{sign}z.3f"
+    decimals = 1 if bounds and bounds[1] - bounds[0] >= 10 else 3  # more would only be noise
+    form = f"{sign}z.3g" if ROUNDING < largest < 0.005 or largest >= 1e7 else f"{sign}z.{decimals}f"
     return f"{value:{form}} [{bounds[0]:{form}}, {bounds[1]:{form}}]" if bounds else f"{value:{form}}"

@@ -156,12 +156,22 @@ def test_solving_is_left_out_where_the_spec_does_not_define_it(specs, db):
 
 def test_latex_is_ready_for_a_paper(specs, db):
     text = render(api.compare(specs, db=db), "latex")
-    assert r"{\boldmath\textbf{$-$130.000}} {[}$-$149.632,~$-$110.368]" in text
+    assert r"{\boldmath\textbf{$-$130.0}} {[}$-$149.6,~$-$110.4]" in text
     assert r"\textbf{1.000} {[}0.478,~1.000]" in text and r"\textbf{0.200" not in text
     assert r"a\_b \& 50\% \$x\$ \#1 {[}$\beta$$\geq$$-$2] -{}-y" in text
     labels = re.findall(r"\\label\{(.*)\}", text)
     assert labels[0] == "tab:balance-reach-scores" and len(set(labels)) == text.count(r"\toprule") == 5
     assert text.isascii() and not re.search(r"[ \[]-\d", text)
+
+
+def test_in_latex_a_mark_is_a_footnote_and_an_interval_too_wide_for_its_column_may_break(specs, db):
+    table = tabulate([Entry(specs[0], f"m{i}", range(5), range(1, 6)) for i in range(4)], db=db)
+    table["cells"][0]["marks"] = ["no better than random", "still improving"]
+    for cell in table["cells"]:
+        cell["splits"]["train"] |= {"score": -1234567.5, "ci95": [-1234568.5, -1234566.5]}
+    scores = render(table, "latex").split(r"\begin{table}")[1]
+    assert r"$^\dagger$No better than random. $^\ddagger$Still improving." in scores
+    assert "(still" not in scores and r"$^\dagger$$^\ddagger$" in scores and "568.500,~" not in scores
 
 
 def test_many_methods_are_spread_over_tabulars_that_fit(specs, db):
