@@ -1,6 +1,7 @@
 """Scoring stored policies where the spec has grown or changed since they were tested."""
 
 import contextlib
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -37,6 +38,10 @@ class CatchUp:
         """Those of a run's best program. `train` is the search's, as it may have had its own inputs."""
         found = results.stored_results(self.database, best["id"], self.spec)
         train = Evaluation(Status.OK, best["measure"], scores=tuple(best["scores"]), metrics=best["metrics"])
+        if best["round"]:  # its last scores are on the instances that hardening added
+            rounds = RunLog(self.database, run["id"]).events(queries.HARDEN)
+            own = train.scores[: -sum(len(each["data"]["instances"]) for each in rounds)]
+            train = Evaluation(Status.OK, statistics.fmean(own), scores=own)
         found["train"] = measure.result_of(self.spec, train, train.scores)
         if lacking := self._lacking(best["id"], run["spec_id"], found):
             found |= self._fill(subjects.program_for(self.database, self.spec, best), lacking)
