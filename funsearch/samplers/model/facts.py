@@ -5,14 +5,13 @@ It all comes from the spec and its `train` split. Of the evaluator, only its par
 
 import ast
 import importlib.util
-import sys
 import textwrap
 from functools import lru_cache
 
 from funsearch.code.source import children
 from funsearch.core import Split
 from funsearch.samplers.model.inputs import describe_inputs
-from funsearch.sandbox.limits import FUEL_PER_STEP, MODULES, Limits
+from funsearch.sandbox.limits import FUEL_PER_STEP, Limits, usable_packages
 from funsearch.spec.kinds import ForeignTask, PlanTask
 from funsearch.spec.model import Spec
 
@@ -77,7 +76,7 @@ def _score(spec: Spec) -> str:
         sentences.append(f"An {unit} is solved at a score of {run.solved:.10g} or more.")
     if run.optimum is not None and spec.inputs is None:  # it is the optimum of the spec's own inputs
         sentences.append(f"The best possible score is {run.optimum:.10g}.")
-    sentences.append(f"A program that fails or passes a limit on any {unit} gets no score.")
+    sentences.append(f"A program that fails or exceeds a limit on any {unit} gets no score.")
     return " ".join(filter(None, sentences))
 
 
@@ -105,7 +104,7 @@ def _limits(spec: Spec) -> list[str]:
     fuel = f" and {limits.fuel:,} loop turns and function calls" if limits.fuel else ""
     if fuel and spec.kind.interface == "step":
         fuel += f" (plus {FUEL_PER_STEP:,} for each step)"
-    packages = sorted((MODULES | spec.imports) - sys.stdlib_module_names)
+    packages = usable_packages(spec)
     return [
         f"For each {unit} the program has {limits.cpu_seconds:g} s of CPU time{fuel}, over all calls."
         f" It has one core and {limits.memory_mb:,} MB of memory. `time.time()` counts this CPU time.",
@@ -120,7 +119,7 @@ def _foreign(spec: Spec, task: ForeignTask) -> list[str]:
     packages = f"It may import the standard library, and of the common packages only {', '.join(installed)}."
     return [
         "The task's own evaluator chooses the inputs and computes the score. Higher is better."
-        " A program that fails or passes a limit gets no score.",
+        " A program that fails or exceeds a limit gets no score.",
         f"The program has {task.seconds:g} s{stages} and {task.memory_mb:,} MB of memory. Count on one core.",
         packages if any(path.suffix == ".py" for path in task.files) else "",
         "It may use the network." if task.access.network else "",

@@ -57,7 +57,7 @@ def _by_instance(spec: Spec, scores: list[float]) -> str:
     unit = "episode" if isinstance(train, Split) else "input"
     count = "" if solved is None else f"It solves {sum(each >= solved for each in scores)} of {len(scores)}. "
     if len(set(scores)) == 1:
-        return f"{count}Every {unit} has that score."
+        return f"{count}Every {unit} scores {scores[0]:.6g}."
     if len(scores) > MOST_SCORES:
         low, middle, high = min(scores), statistics.median(scores), max(scores)
         spread = f"By {unit}: lowest {low:.6g}, median {middle:.6g}, highest {high:.6g}."
