@@ -45,7 +45,7 @@ def grids(side: int, max_steps: int) -> funsearch.Split:
     solved=1,
     baseline="ppo",
     methods=RULES.methods(population=64, elite=0.05, sigma=0.25, start=0.1),
-    search=SEARCH | {"samples": 500},
+    search=SEARCH | {"samples": 1500},
     fuel=200_000,
 )
 def evaluate(episode: funsearch.Episode) -> dict[str, float]:

@@ -245,21 +245,29 @@ def _print_next(result: Mapping[str, Any], spec: str, db: Path) -> None:
 
 
 def _print_scores(result: Mapping[str, Any]) -> None:
-    from funsearch.islands_db.provenance import credited
+    from funsearch.islands_db.provenance import credited, regimen
     from funsearch.learners.methods import known
 
-    program = f"program ({credited(result['sampler'], 'mutator' in result['origins'])})"
-    baseline = result["baseline"]
+    chosen_on = result["selected"] and result["selected"]["on"]
+    beyond = regimen({"harden": result["hardened"], "select": chosen_on or "train"})
+    program = f"program ({credited(result['sampler'], 'mutator' in result['origins'])}){beyond}"
+    splits, baseline = dict(result["splits"]), result["baseline"]
+    if chosen_on in splits:
+        splits[chosen_on] = splits[chosen_on] | {"score": None, "status": "chosen on it", "metrics": {}}
     if baseline is None:
-        print_splits({program: result["splits"]})
+        print_splits({program: splits})
         say("In brackets: the program's 95% interval over instances.", "dim")
         return
     other = "baseline" if known(baseline["method"]).synthesizes else "network"
     title = f"{other} ({baseline['method']})"
-    print_splits({program: result["splits"], title: baseline["splits"], "random": baseline["floor"]})
+    print_splits({program: splits, title: baseline["splits"], "random": baseline["floor"]})
     print_marks(f"the {title}", baseline["marks"])
     say(f"The program observes: {result['observes']}. The {other} observes: {baseline['observes']}.")
     say(f"The {other}'s training: {baseline['budget']}.")
+    if beyond:
+        say(
+            f"The {other} met `train` alone. For a fair comparison, give `train` the same --harden or --select."
+        )
     say(f"In brackets: 95% intervals, the program's over instances and the {other}'s over seeds.", "dim")
     say("One search names no winner: repeat it with --seeds 3 or more, then run `compare`.", "dim")
 

@@ -21,6 +21,7 @@ _PATH_RUNS = 40  # runs of one action that are shown
 _MAX_NUMBERS = 24  # a larger observation or action is left out
 _OUT_OF_STEPS = "reached the step limit"
 _STOPPED = "stopped because the program gave no more actions"
+_STEPS = "Some of its steps, each with the state before the action, and the environment's own reward:"
 _IN_A_LOOP, _STUCK = "It was in a loop of", "It was stuck in one state."
 
 
@@ -108,7 +109,7 @@ class Tracer:
         last = trace.last[-min(period or _LAST_STEPS, _LAST_STEPS) :]
         rows = trace.checkpoints | dict(enumerate(last, episode.steps - len(last)))
         header = ["step", *self._widths, *["action"] * bool(self._action_width), "reward"]
-        lines += ["Some of its steps, each with the state before the action:", " | ".join(header)]
+        lines += [_STEPS, " | ".join(header)]
         lines += [self._line(str(step), row) for step, row in sorted(rows.items())]
         return "\n".join([*lines, self._line("end", trace.final)])
 

@@ -164,12 +164,18 @@ def _exhaustive(prober: Prober, repeats: bool) -> dict[str, Any] | None:
     space = prober.space
     if not prober.listed:
         return None
-    values = [(space.names[axis], space.ranges[axis]) for axis in space.axes]
-    name, listed = next(((name, each.values[: prober.listed]) for name, each in values), (None, [None]))
-    return {
-        "name": name,
-        "from": listed[0],
-        "to": listed[-1],
+    covered: dict[str, Any] = {"name": None, "from": None, "to": None}
+    for axis in space.axes:
+        values = space.ranges[axis]
+        if values.ordered:
+            covered = {
+                "name": space.names[axis],
+                "from": values.values[0],
+                "to": values.values[prober.listed - 1],
+            }
+        elif prober.listed < len(values):
+            return None  # choices have no "up to"
+    return covered | {
         "instances": prober.listed_instances,
         "scope": "that `sized` lists" if space.has_listed_inputs else space.catalogue(space.easiest).scope,
         "is_proof": repeats and prober.trials.solved is not None and not space.has_listed_inputs,
