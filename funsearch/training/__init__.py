@@ -81,7 +81,8 @@ def train(
             the same training.
     """
     loaded = load_spec(spec, options=with_ood(options, ood))
-    plan = make_plan(loaded, method, seeds, steps, seed, settings, select=select, harden=harden)
+    with session.blaming(loaded):  # the defaults may depend on the spaces, so this makes the environment
+        plan = make_plan(loaded, method, seeds, steps, seed, settings, select=select, harden=harden)
     splits = list(loaded.splits) if test else ["train"]
     cluster = None if ray is None else Cluster(ray, loaded, None, notify)
     with Database(db, write=True) as database, session.blaming(loaded):

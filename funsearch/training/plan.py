@@ -19,6 +19,7 @@ from funsearch.spec.model import Spec
 from funsearch.util.settings import as_text, checked, checked_value, names, refuse_unknown
 
 _MAX_SEEDS = 1000
+_STANDARD = {"variant": "standard"}
 _MARKS = ("select", "harden")  # stored among the settings, where tables look for them
 _BUDGET_KEYS = ("seeds", "steps", "alongside_seeds", "alongside_steps")  # beside the settings in `methods=`
 
@@ -80,6 +81,8 @@ def make_plan(
     name = _method_name(spec, method or spec.run.baseline, own)
     changes = _from_spec(spec, name, own)
     own = {key: value for key, value in own.items() if key != "variant" or not method_named(name).standard}
+    if "seeds" in changes:
+        changes.setdefault("alongside_seeds", changes["seeds"])
     if suited := learner_of(name, changes).defaults:
         changes = {**suited(spec.episodes("train")), **changes}
     given = {key: changes.pop(key) for key in _BUDGET_KEYS if key in changes}
@@ -120,12 +123,14 @@ def released_plan(
 
 
 def _method_name(spec: Spec, method: str | Learner | None, own: Mapping[str, Any]) -> str:
+    """Where the spaces decide, settings that were written for `ppo` still get `ppo`."""
     if method is not None and method != AUTO:
         return register(method)
     from funsearch.neural.standard.defaults import method_for
 
     name = method_for(spec.episodes("train"))
-    meant_ppo = spec.run.methods.keys() & {"ppo", name} == {"ppo"} or not own.keys() <= _names(name, {})
+    ppos_only = {"variant", *_names("ppo", {}), *_names("ppo", _STANDARD)} - _names(name, {})
+    meant_ppo = own.keys() & ppos_only or spec.run.methods.keys() & {"ppo", name} == {"ppo"}
     return "ppo" if meant_ppo else name
 
 
@@ -137,8 +142,8 @@ def _from_spec(spec: Spec, name: str, own: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(spec.run.methods.get(name, {}))
     if not method_named(name).standard:
         return given
-    papers_only = _names(name, {}) - _names(name, {"variant": "standard"})
-    tuned = given.pop("standard", None)
+    papers_only = _names(name, {}) - _names(name, _STANDARD)
+    tuned = checked_value("standard", dict[str, Any] | None, given.pop("standard", None))
     papers_task = is_bundled(spec.episodes("train")) and tuned is None and "variant" not in given
     if papers_task and own.get("variant", "paper") == "paper":
         return given

@@ -68,6 +68,7 @@ def test_the_spec_and_then_the_user_go_over_the_defaults_for_the_spaces(write):
     spec = load_spec(write("Pendulum-v1", ppo={"entropy": 0.5, "steps": 7, "instances": "train"}))
     plan = make_plan(spec, settings={"entropy": "0.25"})
     assert (plan.budget, plan.settings["entropy"], plan.settings["instances"]) == (7, 0.25, "train")
+    assert make_plan(load_spec(write("CartPole-v1", ppo={"seeds": 2})), alongside=True).seeds == 2
 
 
 @pytest.mark.parametrize(
