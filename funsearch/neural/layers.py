@@ -57,3 +57,25 @@ def convolve(layers: Any, x: Array, xp: Any = np) -> Array:
         cells = x.reshape(*batch[:-1], -1, x.shape[-1])
         x = relu(cells @ weights + bias, xp).reshape(*batch, rows, columns, -1)
     return x.max(axis=(-3, -2))
+
+
+def convolve_flat(layers: Any, head: Any, x: Array, xp: Any = np) -> Array:
+    """Features of a grid that keep its layout: a 4x4 convolution of stride 2, a 2x2 one, and the dense `head`.
+
+    The head fits a square of one size. Of another grid it sees the bottom left corner, padded with zeros.
+    """
+    ((head_weights, head_bias),) = head
+    side = 2 * round((head_weights.shape[-2] / layers[-1][1].shape[-1]) ** 0.5) + 4
+    x = x[..., -side:, :side, :]
+    *batch, rows, columns, _ = x.shape
+    if (rows, columns) != (side, side):
+        x = xp.pad(x, [(0, 0)] * len(batch) + [(side - rows, 0), (0, side - columns), (0, 0)])
+    # With each 2x2 block of cells as one cell, the first convolution is a 2x2 one too.
+    side //= 2
+    x = x.reshape(*batch, side, 2, side, -1).swapaxes(-3, -2)
+    for weights, bias in layers:
+        # What a cell adds to each of the four outputs that see it. Copying inputs into patches is slower.
+        parts = (x.reshape(*batch[:-1], batch[-1] * side**2, -1) @ weights).reshape(*batch, side, side, 4, -1)
+        x = parts[..., :-1, :-1, 0, :] + parts[..., :-1, 1:, 1, :] + parts[..., 1:, :-1, 2, :]
+        x, side = relu(x + parts[..., 1:, 1:, 3, :] + bias[..., None, None, :], xp), side - 1
+    return relu(x.reshape(*batch, -1) @ head_weights + head_bias, xp)

@@ -9,11 +9,12 @@ import numpy as np
 
 from funsearch.learners.contract import pack
 from funsearch.neural.interface import Interface
-from funsearch.neural.layers import Array, convolve, dense, lstm, relu
+from funsearch.neural.layers import Array, convolve, convolve_flat, dense, lstm, relu
 
 Layer = tuple[Array, Array]
 Network = dict[str, list[Layer]]
 """`actor` (tanh) or `q` (ReLU) scores the actions, after `conv` or `lstm` if there is one.
+`flat` is the dense layer of a `conv` that flattens its grid.
 
 A network with `control` instead gives a continuous action between its interface's two `actions`.
 """
@@ -42,6 +43,8 @@ def blank_memory(network: Network, *batch: int) -> Array:
 
 def input_width(network: Network) -> int:
     """The length of an input, or the number of planes in a grid."""
+    if "flat" in network:
+        return int(network["conv"][0][0].shape[-2]) // 4  # a block of four cells
     if "conv" in network:
         return int(network["conv"][0][0].shape[-2]) - 2
     first = network.get("lstm") or next(iter(network.values()))
@@ -52,7 +55,9 @@ def preferences(network: Network, x: Array, memory: Array) -> tuple[Array, Array
     """Each action's logit or value, and the next memory."""
     if "q" in network:
         return dense(network["q"], x, relu), memory
-    if "conv" in network:
+    if "flat" in network:
+        x = convolve_flat(network["conv"], network["flat"], x)
+    elif "conv" in network:
         x = convolve(network["conv"], x)
     elif "lstm" in network:
         x, memory = lstm(network["lstm"][0], x, memory)

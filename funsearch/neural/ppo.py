@@ -18,11 +18,12 @@ import optax
 from gymnasium.spaces import MultiBinary
 
 from funsearch.core import UsageError
-from funsearch.learners.contract import Job, Learner, Progress, pack, require_memory, setting, unpack
+from funsearch.learners.contract import Job, Learner, Progress, added, pack, require_memory, setting, unpack
 from funsearch.neural import trees
 from funsearch.neural.experience import Experience, TaskSettings
-from funsearch.neural.layers import Array, convolve, dense, lstm
+from funsearch.neural.layers import Array, convolve, convolve_flat, dense, lstm
 from funsearch.neural.network import (
+    Layer,
     Network,
     blank_memory,
     orthogonal,
@@ -67,10 +68,14 @@ class ConvSettings(Settings):
 
     last_action: bool = False
     channels: int = setting(16, 2, 256)
+    flatten: bool = added(False)  # a smaller network that keeps the layout, and so fits one size of grid
+    minibatches: int = added(1, 1, 1000)  # gradient steps in each epoch
 
     def __post_init__(self) -> None:
         if self.last_action:
             raise UsageError("last_action cannot be appended to a grid")
+        if self.rollout % self.minibatches:
+            raise UsageError(f"minibatches ({self.minibatches}) must divide rollout ({self.rollout})")
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,14 @@ def _initial_network(seed: int, shape: tuple[int, ...], actions: int, settings: 
     rng = np.random.default_rng(seed)
     network: Network = {}
     width = shape[-1]
-    if isinstance(settings, ConvSettings):
+    if isinstance(settings, ConvSettings) and settings.flatten:
+        full, side = (
+            settings.channels,
+            max(1, -(-max(shape[:2]) // 2) - 2),
+        )  # of the last convolution's output
+        network["conv"] = [_two_by_two(rng, inputs, full) for inputs in (4 * width, full)]
+        network["flat"], width = [orthogonal(rng, side**2 * full, settings.hidden)], settings.hidden
+    elif isinstance(settings, ConvSettings):
         full, half = settings.channels, settings.channels // 2
         shapes = [(width + 2, half), (9 * half, half), (9 * half, full)]
         network["conv"], width = [orthogonal(rng, *pair) for pair in shapes], full
@@ -113,6 +125,12 @@ def _initial_network(seed: int, shape: tuple[int, ...], actions: int, settings: 
     network["actor"].append(without_bias(rng.uniform(-1, 1, last) * 0.001 * 3**0.5))
     network["critic"] = orthogonal_layers(rng, [width, *[settings.critic_hidden] * settings.layers, 1], 1.0)
     return network
+
+
+def _two_by_two(rng: np.random.Generator, inputs: int, outputs: int) -> Layer:
+    """A 2x2 convolution for `convolve_flat`, with the weights of its four places side by side."""
+    weights, bias = orthogonal(rng, 4 * inputs, outputs)
+    return np.concatenate(np.split(weights, 4), axis=1), bias
 
 
 def _recur(network: Network, rollout: _Rollout, sequence: int) -> Array:
@@ -135,7 +153,9 @@ def _recur(network: Network, rollout: _Rollout, sequence: int) -> Array:
 def _evaluate(network: Network, rollout: _Rollout, settings: Settings) -> tuple[Array, Array, Array]:
     """The log-probability of each choice, the entropy at each step, and the value of each input."""
     x = rollout.inputs
-    if isinstance(settings, ConvSettings):
+    if "flat" in network:
+        x = convolve_flat(network["conv"], network["flat"], x, jnp)
+    elif isinstance(settings, ConvSettings):
         # A few grids at a time, recomputed on the way back: staying in the cache more than doubles the speed.
         features = jax.checkpoint(lambda grid: convolve(network["conv"], grid[None], jnp)[0])
         x = jax.lax.map(features, x, batch_size=_GRIDS_AT_ONCE)
@@ -167,11 +187,13 @@ def _optimiser(settings: Settings) -> Any:
 def _update_one(settings: Settings, rate: Array, state: Any, rollout: _Rollout) -> Any:
     old_log_p, _, values = _evaluate(state[0], rollout, settings)
     advantages = _advantages(rollout.rewards, values, rollout.starts[1:], settings.gamma, settings.gae_lambda)
-    old_values = values[:-1]
-    returns = advantages + old_values
+    returns = advantages + values[:-1]
     advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)
+    whole = old_log_p, values[:-1], returns, advantages
+    parts = settings.minibatches if isinstance(settings, ConvSettings) else 1
 
-    def loss(network: Network) -> Array:
+    def loss(network: Network, rollout: _Rollout, old: Sequence[Array]) -> Array:
+        old_log_p, old_values, returns, advantages = old
         log_p, entropy, values = _evaluate(network, rollout, settings)
         ratio = jnp.exp(log_p - old_log_p)
         gain = jnp.minimum(advantages * ratio, advantages * ratio.clip(1 - settings.clip, 1 + settings.clip))
@@ -180,12 +202,24 @@ def _update_one(settings: Settings, rate: Array, state: Any, rollout: _Rollout) 
         total = (settings.value_weight * error - gain - settings.entropy * entropy).mean()
         return total + settings.l1 * sum(jnp.abs(weights).sum() for weights, _ in network["actor"])
 
-    def epoch(_: int, state: Any) -> Any:
+    def descend(number: int, state: Any) -> Any:
         network, adam = state
-        direction, adam = _optimiser(settings).update(jax.grad(loss)(network), adam)
+        batch = (rollout, whole) if parts == 1 else _minibatch(rollout, whole, number % parts, parts)
+        direction, adam = _optimiser(settings).update(jax.grad(loss)(network, *batch), adam)
         return jax.tree.map(lambda weights, change: weights - rate * change, network, direction), adam
 
-    return jax.lax.fori_loop(0, settings.epochs, epoch, state)
+    return jax.lax.fori_loop(0, settings.epochs * parts, descend, state)
+
+
+def _minibatch(
+    rollout: _Rollout, old: Sequence[Array], first: int, parts: int
+) -> tuple[_Rollout, list[Array]]:
+    """One step in every `parts`, from all over the rollout. For a network without memory."""
+    steps = first + jnp.arange(0, len(rollout.choices), parts)
+    rows = jnp.append(steps, 0)  # a rollout has one input more than it has steps
+    inputs = rollout.inputs[rows if rollout.rows is None else rollout.rows[rows]]
+    part = rollout._replace(inputs=inputs, rows=None, choices=rollout.choices[steps])
+    return part, [each[steps] for each in old]
 
 
 @partial(jax.jit, static_argnums=0)
@@ -251,7 +285,7 @@ def _play(networks: Network, memory: Array, experience: Experience, noise: Array
     observations, last, memories = (np.array(column).swapaxes(0, 1) for column in zip(*seen, strict=True))
     choices, rewards = (np.array(column).T for column in zip(*played, strict=True))
     inputs = experience.interface.many_inputs(observations, last)
-    inputs, rows = (inputs, None) if "lstm" in networks else _distinct(inputs)
+    inputs, rows = (inputs, None) if networks.keys() & {"lstm", "flat"} else _distinct(inputs)
     return _Rollout(inputs, rows, last == 0, memories, choices, rewards * scale)
 
 

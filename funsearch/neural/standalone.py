@@ -12,6 +12,7 @@ from funsearch.neural.standard import acting
 
 _NEEDS: dict[str, tuple[Callable[..., Array], ...]] = {
     "conv": (layers.relu, layers.convolve),
+    "flat": (layers.convolve_flat,),
     "lstm": (layers.lstm,),
     "actor": (layers.dense,),
     "q": (layers.relu, layers.dense),
@@ -79,7 +80,9 @@ def _action_lines(network: Network, interface: Interface) -> Iterator[str]:
     if "control" in network:
         yield "return control(CONTROL, x, *np.float32(ACTIONS))[0]"
         return
-    if "conv" in network:
+    if "flat" in network:
+        yield "x = convolve_flat(CONV, FLAT, x)"
+    elif "conv" in network:
         yield "x = convolve(CONV, x)"
     if "lstm" in network:
         yield "x, self.memory = lstm(LSTM[0], x, self.memory)"
