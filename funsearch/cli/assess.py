@@ -181,9 +181,9 @@ def watch(
             print(f"step {step} of {steps}\n{visible(Text.from_ansi(frame).plain)}\n")
     if as_json:
         facts = {"policy": replay.policy, "instance": chosen, "score": replay.score, "steps": steps}
-        print_json(facts | {"actions": replay.actions, "file": output})
+        print_json(facts | {"ending": replay.ending, "actions": replay.actions, "file": output})
     else:
         say(
-            f"{replay.policy} scores {replay.score:.4g} in {steps:,} steps."
+            f"{replay.policy} scores {replay.score:.4g} in {steps:,} steps. {replay.ending}"
             + f" Wrote {output}." * bool(output)
         )

@@ -13,6 +13,7 @@ from funsearch.code.outline import join, outline, providers
 from funsearch.code.source import canonical, read_source
 from funsearch.core import FunsearchError, Notify, Policy, UsageError
 from funsearch.evaluation.comparable import why_not_comparable, why_not_this_task
+from funsearch.evaluation.karel_note import note_leaps_rules
 from funsearch.evaluation.policy_file import from_synthesized, read_policy
 from funsearch.islands_db import Database, Row, queries, trainings
 from funsearch.islands_db.trainings import is_trained
@@ -125,7 +126,7 @@ def find(
         raise UsageError("--top and --run choose among a run's best programs, so they take no POLICY")
     if policy is not None and not _is_id(policy):
         spec = load_spec(name, options=options, evaluator=evaluator)
-        return spec, [_unstored(spec, policy)]
+        return spec, [_unstored(spec, policy, notify)]
     with Database(db) as database:
         if is_trained(policy):
             made = trainings.policy(database, str(policy))["training"]
@@ -152,7 +153,7 @@ def find(
         return spec, [program_for(database, spec, row) for row in rows]
 
 
-def _unstored(spec: Spec, policy: object) -> Subject:
+def _unstored(spec: Spec, policy: object, notify: Notify) -> Subject:
     if not isinstance(policy, str | Path) or ":" in str(policy):
         from funsearch.evaluation.own import loading
 
@@ -160,7 +161,9 @@ def _unstored(spec: Spec, policy: object) -> Subject:
             network, origin = loading.open_policy(spec, policy)
             return Subject(None, origin.label, "own", network=network)
     path = Path(str(policy))
-    return Subject(None, str(policy), "file", _exported_network(spec, path) or read_policy(spec, path))
+    source = _exported_network(spec, path) or read_policy(spec, path)
+    note_leaps_rules(spec, path, notify)
+    return Subject(None, str(policy), "file", source)
 
 
 def _exported_network(spec: Spec, path: Path) -> str | None:

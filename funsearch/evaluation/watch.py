@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from funsearch.core import FunsearchError, Notify, Split, UsageError
+from funsearch.core import FunsearchError, Notify, Split, Status, UsageError
 from funsearch.evaluation import measure, subjects
 from funsearch.evaluation.probing.saved import read_instance
 from funsearch.evaluation.subjects import PolicyName, Subject
@@ -30,11 +30,21 @@ class Replay:
     split: Split  # of this one episode, with the policy's own environment options
     score: float
     actions: Sequence[Any]
+    trace: str = ""  # how the episode ended, and some of its steps, as a model would be told
 
-    def frames(self, mode: str, most: int = MAX_FRAMES) -> Iterator[tuple[int, Any]]:
+    @property
+    def ending(self) -> str:
+        """The first sentences of the trace: how it ended, and whether in a loop."""
+        first, *rest = self.trace.split("\n")
+        return " ".join([first, *(line for line in rest[:1] if line.startswith("It was"))])
+
+    def frames(
+        self, mode: str, most: int = MAX_FRAMES, follow: Callable[[Any], None] = lambda env: None
+    ) -> Iterator[tuple[int, Any]]:
         """Step numbers and pictures, as text (`ansi`) or pixels (`rgb_array`), from the start to the end.
 
-        An environment that cannot draw text is shown by its observations.
+        An environment that cannot draw text is shown by its observations. `follow` is given the
+        environment at every step, drawn or not.
         """
         import gymnasium
         import numpy as np
@@ -49,6 +59,7 @@ class Replay:
         with contextlib.closing(make_batch(self.split, 1, **({"render_mode": mode} if draws else {}))) as env:
             observations, _ = env.reset(seed=list(self.split.seeds))
             for step, action in enumerate(itertools.chain(self.actions, [None])):
+                follow(env)
                 if step % stride == 0 or action is None:
                     try:
                         yield step, (env.render() or ())[0] if draws else f"observation {observations}"
@@ -64,6 +75,14 @@ class Replay:
         durations = [max(20, 1000 / fps)] * (len(images) - 1) + [1500]  # linger on the outcome
         with files.writing(Path(path)):
             first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+class Failed(FunsearchError):
+    """The policy got no score on the instance. `start` is a replay of no steps, which shows the instance."""
+
+    def __init__(self, status: Status, error: str, start: Replay) -> None:
+        super().__init__(f"{start.policy} fails on this instance ({status}): {error}")
+        self.status, self.error, self.start = status, error, start
 
 
 def watch(
@@ -104,14 +123,15 @@ def watch(
 
 
 async def record(sandbox: Sandbox, subject: Subject, target: Target) -> Replay:
-    """The first instance of `target`, played by `subject`."""
-    target = replace(target, count=1, record=True)
+    """The first instance of `target`, played by `subject`. Raises `Failed` if it gets no score there."""
+    target = replace(target, count=1, record=True, trace=True)
     result, split = await measure.evaluate(sandbox, subject, target), target.instances(sandbox.spec)
-    if result.score is None:
-        raise FunsearchError(f"{subject.label} fails on this instance ({result.status}): {result.error}")
     assert isinstance(split, Split)
     split = split.but(**(subject.network.env_options if subject.network else {}))
-    return Replay(subject.label, target.skip, split, result.score, result.details[0].get("actions", []))
+    if result.score is None:
+        raise Failed(result.status, result.error, Replay(subject.label, target.skip, split, math.nan, []))
+    actions = result.details[0].get("actions", [])
+    return Replay(subject.label, target.skip, split, result.score, actions, result.trace)
 
 
 async def _record(spec: Spec, subject: Subject, target: Target) -> Replay:

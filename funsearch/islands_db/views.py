@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from funsearch.islands_db import queries
-from funsearch.islands_db.database import Database, Row
+from funsearch.islands_db.database import Database, Row, run_lock
 
 SORTS = ("id", "score", "measure", "length", "sample", "island", "sampler", "status")
 HISTORY = ("id", "samples", "island", "fitness", "score", "tokens", "steps", "elapsed", "duplicate")
@@ -25,6 +25,20 @@ def latest(database: Database, table: str) -> int | None:
     """The highest id in `runs` or `trainings`."""
     id: int | None = database.value(f"select max(id) from {table}")
     return id
+
+
+def with_testing(database: Database, run: Row) -> Row:
+    """The run, in the state `testing` if its search has finished and its command has not."""
+    is_held = run["state"] == "finished" and database.locks.is_held(run_lock(run["uid"]))
+    return run | {"state": "testing"} if is_held else run
+
+
+def labelled_specs(database: Database) -> list[int]:
+    """The specs of runs and trainings with a label, as a study's have, in the order of their last use."""
+    sql = """select spec from (select spec, started from runs where label != ''
+        union all select spec, started from trainings where label != '' and method != 'added')
+        group by spec order by max(started), spec"""
+    return [row["spec"] for row in database.rows(sql)]
 
 
 def exists(database: Database, table: str, id: int) -> bool:
@@ -48,14 +62,16 @@ def outcomes(database: Database) -> Row | None:
 
 
 def growth(database: Database) -> tuple[Row | None, list[int]]:
-    """A value that changes as searches and trainings proceed, and when a search is killed."""
+    """A value that changes as searches and trainings proceed, and when their commands end."""
     counts = database.row(
         """select (select max(id) from attempts) attempts, (select max(id) from events) events,
         (select count(*) || ' ' || count(sample) from steering) steering,
         (select count(*) || ' ' || total(steps) from trainings) steps"""
     )
     said_to_run = list(database.rows("select id, uid from runs where state = 'running'"))
-    return counts, [run["id"] for run in said_to_run if database.is_running(run["uid"])]
+    ended = list(database.rows("select id, uid, state from runs where state = 'finished'"))
+    testing = [run["id"] for run in ended if with_testing(database, run)["state"] == "testing"]
+    return counts, [run["id"] for run in said_to_run if database.is_running(run["uid"])] + testing
 
 
 def history(database: Database, run: int, after: int) -> list[Sequence[Any]]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["report", "ui"]
 
 _MAX_REPLAYS = 10
+_OTHER_FORMATS = {f".{each}" for each in "pdf png svg jpg jpeg gif csv json md tex docx xlsx zip".split()}  # noqa: SIM905
 
 
 def report(
@@ -26,18 +27,46 @@ def report(
 ) -> dict[str, Any]:
     """Write one run, by default the latest, as an HTML file that needs no network.
 
-    `replays` is how many instances to animate. `spec` names the run's spec file, if that has moved.
-    Returns what `--json` prints; its `notes` say what the file leaves out.
+    Args:
+        output: the file.
+        db: the database, which is only read.
+        run: its id. Without any run, the latest training is shown.
+        replays: how many instances to animate, up to 10.
+        spec: the run's spec file, if that has moved.
+
+    Returns:
+        What `--json` prints. Its `notes` say what the file leaves out.
+
+    Raises:
+        FunsearchError: there is no such database or run, or the file cannot be written.
     """
     from funsearch.report._document import write
 
+    if (suffix := Path(output).suffix.lower()) in _OTHER_FORMATS:
+        raise UsageError(
+            f"a report is HTML, so its name must not end in {suffix}. Print it from a browser for a PDF;"
+            " `funsearch compare -o FILE` writes tables and figures in other formats"
+        )
     return write(Path(output), Path(db), run, _checked(replays), _found(spec))
 
 
 def ui(
     *, db: str | Path = DEFAULT_PATH, port: int = 0, replays: int = 3, spec: str | Path | None = None
 ) -> Viewer:
-    """Serve the database on 127.0.0.1, from a thread. The result has a `url`; `close()` it, or use `with`."""
+    """Serve the database on 127.0.0.1, from a thread.
+
+    Args:
+        db: the database, which is only read.
+        port: 0 takes any that is free.
+        replays: how many instances to animate, up to 10.
+        spec: a run's spec file, if that has moved.
+
+    Returns:
+        The server, whose address is `url`. `close()` it, or use it in `with`.
+
+    Raises:
+        FunsearchError: there is no such database, or the port is taken.
+    """
     from funsearch.report._server import Viewer
 
     if not 0 <= port <= 65535:

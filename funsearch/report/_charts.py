@@ -1,8 +1,10 @@
-"""Matplotlib figures as inline SVG whose colours come from the page's theme.
+"""Matplotlib figures as inline SVG, each with its data as CSV.
 
+A figure holds the light theme's colours, so that a copy of it keeps them; `THEME` makes it follow the page.
 No stored text enters a figure: titles and legends are HTML.
 """
 
+import csv
 import functools
 import hashlib
 import io
@@ -19,12 +21,23 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
+from funsearch.util.text import csv_text, visible
+
 COLOURS = 7
 _POINTS = 300  # of one line
 _LARGEST = 1e300  # Matplotlib's own arithmetic overflows near the largest float
-# Placeholders, which become CSS variables.
-_INK, _GRID = "#0101f0", "#0101f1"
-_VARIABLES = {_INK: "muted", _GRID: "line"} | {f"#01010{i}": f"c{i}" for i in range(COLOURS)}
+_INK, _GRID = "#5c6672", "#e2e4e6"
+PALETTE = ("#1470c4", "#d9730d", "#0a9470", "#bf5f98", "#45a6dc", "#a38c00", "#7b8591")  # as in style.css
+_VARIABLES = {_INK: "muted", _GRID: "line"} | {colour: f"c{i}" for i, colour in enumerate(PALETTE)}
+THEME = "".join(
+    f'.chart [style*="{part}: {colour}"] {{ {part}: var(--{name}) !important; }}\n'
+    for colour, name in _VARIABLES.items()
+    for part in ("fill", "stroke")
+)
+_OPENING = Markup(
+    '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
+    ' viewBox="0 0 360 223.2" role="img" aria-label="{}">'
+)
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "funsearch",
@@ -45,7 +58,7 @@ class Line:
     label: str  # lines with the same label and colour share an entry of the legend
     colour: int
     points: tuple[tuple[float, ...], ...]  # x and y, then perhaps the ends of an interval
-    form: Literal["steps", "plain", "marked", "dots"]
+    form: Literal["steps", "plain", "marked", "dots", "front"]
     faint: bool = False
 
 
@@ -55,6 +68,24 @@ class Chart:
     svg: Markup
     legend: Sequence[tuple[str, int]] = ()
     note: str = ""
+    csv: str = ""  # what is drawn
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            return csv_text(value)
+        return (
+            ""
+            if not np.isfinite(value)
+            else int(value)
+            if value == int(value) and abs(value) < 1e15
+            else value
+        )
+
+    file = io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(map(cell, row) for row in (header, *rows))
+    return file.getvalue()
 
 
 def points(*columns: ArrayLike) -> tuple[tuple[float, ...], ...]:
@@ -78,7 +109,14 @@ def plot(
     if not drawn:
         return None
     legend = list(dict.fromkeys((line.label, line.colour % COLOURS) for line in drawn))
-    return Chart(title, _plotted(title, x_label, drawn, log, tuple(edges)), legend, note)
+    width = max(len(line.points[0]) for line in drawn)
+    rows = (
+        (number, line.label, *point, *[""] * (width - len(point)))
+        for number, line in enumerate(drawn, 1)
+        for point in line.points
+    )
+    data = as_csv(("line", "label", x_label, "value", "low", "high")[: 2 + width], rows)
+    return Chart(title, _plotted(title, x_label, drawn, log, tuple(edges)), legend, note, data)
 
 
 @functools.lru_cache(maxsize=64)  # a followed page is rendered again and again
@@ -106,20 +144,22 @@ def _plotted(title: str, x_label: str, lines: tuple[Line, ...], log: str, edges:
 
 def _draw_line(axes: Axes, line: Line) -> None:
     x, y, *interval = np.array(line.points).T
-    colour = f"#01010{line.colour % COLOURS}"
+    colour = PALETTE[line.colour % COLOURS]
     axes.plot(
         x,
         y,
         color=colour,
         alpha=0.6 if line.faint else 1,
         linewidth=0 if line.form == "dots" else 1.2 if line.faint else 2.2,
-        drawstyle="steps-post" if line.form == "steps" else "default",
-        marker="o" if line.form in ("marked", "dots") or len(set(x)) == 1 else "",
+        drawstyle="steps-post" if line.form in ("steps", "front") else "default",
+        marker="o" if line.form in ("marked", "dots", "front") or len(set(x)) == 1 else "",
         markersize=4 if line.faint else 6,
         markeredgewidth=0,
         zorder=2 if line.faint else 3,
     )
-    if interval:
+    if interval and line.form == "steps":
+        axes.fill_between(x, interval[0], interval[1], step="post", color=colour, alpha=0.15, linewidth=0)
+    elif interval:
         axes.vlines(x, interval[0], interval[1], color=colour, linewidth=1.2, alpha=0.6)
 
 
@@ -138,7 +178,7 @@ def lanes(title: str, shades: NDArray[np.float64], samples: int, marks: Sequence
             dense = len(marks) > 15 * count  # then they stand above the lanes, which they would hide
             ends = (-0.5, -0.44, np.nan) if dense else (-0.42, 0.42, np.nan)
             x, y = np.array([(x, lane + end) for x, lane in marks for end in ends]).T
-            axes.plot(x, y, color="#010101", linewidth=0.7 if dense else 2, clip_on=False)
+            axes.plot(x, y, color=PALETTE[1], linewidth=0.7 if dense else 2, clip_on=False)
         axes.set_yticks(range(0, count, -(-count // 10)))
         axes.set_ylabel("island")
 
@@ -158,12 +198,11 @@ def _svg(title: str, x_label: str, draw: Callable[[Axes], None]) -> Markup:
         figure.savefig(file, format="svg", transparent=True)
     text = file.getvalue()
     body = text[text.index('<g id="figure_1">') :]
-    body = re.sub(r"#0101[0f]\w", lambda match: f"var(--{_VARIABLES[match[0]]})", body)
     body = re.sub(r'(?<=<g) id="[^"]*"|(?<=\d\.\d\d)\d+(?= )', "", re.sub(r"\s+", " ", body))
     # Ids are shared by the whole document, and one that lies in a hidden view cannot be used.
     prefix = "g" + hashlib.sha256((title + body).encode()).hexdigest()[:6]
     body = re.sub(r'( id="|url\(#|href="#)', rf"\1{prefix}", body)
-    return Markup('<svg viewBox="0 0 360 223.2" role="img" aria-label="{}">').format(title) + Markup(body)
+    return _OPENING.format(visible(title)) + Markup(body)
 
 
 def _tick(value: float, _: object) -> str:

@@ -9,16 +9,18 @@ from typing import Any
 from markupsafe import Markup
 
 from funsearch.islands_db import Database, queries
-from funsearch.islands_db.views import summaries
-from funsearch.report import _family, _replays, _study
+from funsearch.islands_db.views import labelled_specs, summaries
+from funsearch.report import _family, _pareto, _scenes, _study
 from funsearch.report._programs import Filter, Listing
 from funsearch.report._replays import Recording, Replays
+from funsearch.report._scenes import Pick
 from funsearch.report._study import Study
 from funsearch.report._views import Page, Views
 from funsearch.util import files
 
 _CANDIDATES = 500
 _CANDIDATE_BYTES = 5_500_000  # with the replays and the other views, the file stays under 10 MB
+_OF_FRONT = 30
 _TOO_LARGE = 5  # after this many pages did not fit, no more are tried
 _CANDIDATE_LINK = re.compile(r'<a href="#(candidates/\d+)">([^<]*)</a>')
 
@@ -41,12 +43,14 @@ def write(output: Path, db: Path, run: int | None, replays: int, spec: Path | No
 def _pages(
     database: Database, views: Views, study: Study, count: int, spec: Path | None
 ) -> tuple[list[Page], dict[str, Any]]:
-    wanted = _replays.request(study, database.path, count, spec)
+    players = _scenes.players(database, study)
+    wanted = _scenes.request(study, players, Pick(), database.path, count, spec)
     with contextlib.ExitStack() as stack:
         if not isinstance(wanted, str):
             recording = Recording(wanted)  # it works while the other views are rendered
             stack.callback(recording.stop)
         pages = [views.overview(study), views.generalization(study)]
+        pages += [views.all_tasks(study)] if labelled_specs(database) else []
         facts: dict[str, Any] = {}
         if study.run:
             of_run, facts = _programs_of(database, views, study, study.run["id"])
@@ -55,15 +59,20 @@ def _pages(
     notes = list(facts.get("notes", ()))
     if replays.note and not isinstance(wanted, str):
         notes.append(replays.note)
-    return [*pages, views.behaviour(study, replays)], facts | {"replays": len(replays.scenes), "notes": notes}
+    return [*pages, views.behaviour(study, players, Pick(), replays)], facts | {
+        "replays": len(replays.scenes),
+        "notes": notes,
+    }
 
 
 def _programs_of(
     database: Database, views: Views, study: Study, run: int
 ) -> tuple[list[Page], dict[str, Any]]:
     pages: dict[int, Page] = {}
+    front = _pareto.front(database, study.best) if study.best else None
+    on_front = [row["id"] for row in front.rows] if front else []
     room, too_large = _CANDIDATE_BYTES, 0
-    for id in dict.fromkeys(_by_interest(database, views, study, run)):
+    for id in dict.fromkeys(_by_interest(database, views, study, run, on_front)):
         if len(pages) == _CANDIDATES or too_large == _TOO_LARGE:
             break
         page = views.candidate(study, queries.candidate(database, id))
@@ -83,16 +92,17 @@ def _programs_of(
     rows.sort(key=lambda row: (row["score"] is None, -(row["score"] or 0), row["length"], row["id"]))
     programs = views.programs(study, Filter(), Listing(rows, len(rows)), note)
     facts = {"candidates": len(pages), "left_out": total - len(pages), "notes": [note] if note else []}
-    return [programs, views.family(study), *pages.values()], facts
+    return [programs, views.family(study), views.pareto(study, front), *pages.values()], facts
 
 
-def _by_interest(database: Database, views: Views, study: Study, run: int) -> Iterator[int]:
+def _by_interest(database: Database, views: Views, study: Study, run: int, front: list[int]) -> Iterator[int]:
     history = views.history(run)
     ids = history["id"].astype(int).tolist()
     if study.best:
         yield study.best["id"]
         yield from (step.row["id"] for step in _family.family(database, study.best["id"]).steps)
     yield from (id for failure in history.failures(database) for id, _, _ in failure.examples)
+    yield from front[:_OF_FRONT]
     yield from (ids[place] for place in history.gains()[::-1][:100])
     if study.best:
         yield from (row["id"] for row in queries.lineage(database, study.best["id"])[::-1][:100])

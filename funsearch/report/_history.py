@@ -70,6 +70,11 @@ class History:
             return ()
         return _charts.points([*along[gains], along[-1]], self[y][[*gains, gains[-1]]])
 
+    def best_after(self, samples: Sequence[int], x: str, unit: int) -> tuple[tuple[float, ...], ...]:
+        """Where the staircase of fitness stood after so many samples."""
+        places = np.maximum(self["samples"].searchsorted(samples, side="right") - 1, self.gains()[0])
+        return _charts.points(self[x][places] / unit, np.fmax.accumulate(self["fitness"])[places])
+
     def is_shaped(self) -> bool:
         return not np.array_equal(self["fitness"], self["score"], equal_nan=True)
 
@@ -93,8 +98,11 @@ class History:
         return sorted(found, key=lambda failure: -failure.count)
 
 
-def progress(history: History) -> list[Chart]:
-    """The best fitness against samples, tokens (or environment steps, without a model) and time."""
+def progress(history: History, steered: Sequence[int] = ()) -> list[Chart]:
+    """The best fitness against samples, tokens (or environment steps, without a model) and time.
+
+    `steered` has the samples after which the user changed the run.
+    """
     unit, name = _text.time_unit(history["elapsed"].max(initial=0))
     axes = [("samples", "samples", "samples", 1), ("elapsed", "time", name, unit)]
     if history.total("tokens"):
@@ -107,6 +115,8 @@ def progress(history: History) -> list[Chart]:
         if history.is_shaped():
             scores = history.best_so_far(column, "score", scale)
             lines.append(Line("its score on train", 2, scores, "steps", faint=True))
+        if steered and lines[0].points:
+            lines.append(Line("steered", 1, history.best_after(steered, column, scale), "dots"))
         charts.append(_charts.plot(f"Against {title}", label, lines))
     return [chart for chart in charts if chart]
 
@@ -151,4 +161,11 @@ def islands(history: History, events: Sequence[Row]) -> Islands | None:
     title = "Each island's best fitness"
     ends = " to ".join(dict.fromkeys(_text.number(float(level), 4) for level in levels[[0, -1]]))
     legend = [(f"stronger is fitter, by rank: {ends}", 0), *([("reset", 1)] if marks else [])]
-    return Islands(Chart(title, _charts.lanes(title, shades, total, marks), legend), rows, count - len(rows))
+    changes = (
+        (island, slices[place], best[place])
+        for island, best in enumerate(bests)
+        for place in np.flatnonzero(np.r_[True, best[1:] != best[:-1]])
+    )
+    data = _charts.as_csv(("island", "from sample", "best fitness"), changes)
+    chart = Chart(title, _charts.lanes(title, shades, total, marks), legend, csv=data)
+    return Islands(chart, rows, count - len(rows))

@@ -4,6 +4,8 @@ import asyncio
 import base64
 import dataclasses
 import io
+import itertools
+import re
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,15 +15,18 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from funsearch.core import FunsearchError, Policy
-from funsearch.evaluation import subjects, watch
+from funsearch.evaluation import measure, subjects, watch
+from funsearch.evaluation.probing.saved import from_json
 from funsearch.evaluation.subjects import Subject
 from funsearch.evaluation.trusted import trusted_spec
 from funsearch.islands_db import Database, Row, queries
+from funsearch.report._trails import Trail
 from funsearch.sandbox.jobs import Target
 from funsearch.sandbox.pool import Sandbox
 from funsearch.spec.model import Spec
 
 _FRAMES = 72
+_LINE_CHARS = 300
 _NETWORK_STEPS = 5_000  # a lost network would wander for 100,000
 _ENOUGH_STEPS = 30_000  # no further scene is begun after these
 
@@ -47,18 +52,46 @@ async def _played(wanted: Row) -> AsyncIterator[Row | str]:
     with Database(wanted["db"]) as database:
         spec = trusted_spec(queries.spec(database, wanted["spec"]), wanted["file"] and Path(wanted["file"]))
         policies = [_subject(database, spec, id, title) for id, title in wanted["policies"]]
-    split, steps = wanted["split"], 0
+    steps = 0
     async with Sandbox(spec, 1) as sandbox:
-        for instance in wanted["instances"]:
+        for scene in wanted["scenes"]:
             if steps >= _ENOUGH_STEPS:
                 yield "These episodes are long, so no more are replayed: use funsearch watch."
                 break
+            if "probe" in scene:
+                target = Target(chosen=(from_json(scene["probe"]),))
+            else:
+                if scene["instance"] is None:
+                    scene = scene | {"instance": await _first_error(sandbox, policies[0], scene["split"])}
+                target = Target(scene["split"], skip=scene["instance"], count=1)
             clips: list[Row] = []
             for subject in policies:
                 most = max([_NETWORK_STEPS, *(each.get("steps", 0) for each in clips)])
-                clips.append(await _clip(sandbox, subject, Target(split, skip=instance), most))
+                clips.append(await _clip(sandbox, subject, target, most))
             steps += sum(each.get("steps", 0) for each in clips)
-            yield {"split": split, "instance": instance, "clips": clips}
+            yield scene | {"clips": clips}
+
+
+async def _first_error(sandbox: Sandbox, subject: Subject, split: str) -> int:
+    """An instance on which the policy gets no score. A split's stored result does not say which it was."""
+    start, count = 0, sandbox.spec.episodes(split).episodes
+    for size in itertools.count():  # stretches that double, since errors tend to be common
+        if start + 2**size >= count or await _fails(
+            sandbox, subject, Target(split, skip=start, count=2**size)
+        ):
+            count = min(count - start, 2**size)
+            break
+        start += 2**size
+    while count > 1:
+        if await _fails(sandbox, subject, Target(split, skip=start, count=count // 2)):
+            count //= 2
+        else:
+            start, count = start + count // 2, count - count // 2
+    return start
+
+
+async def _fails(sandbox: Sandbox, subject: Subject, target: Target) -> bool:
+    return not (await measure.evaluate(sandbox, subject, target)).ok
 
 
 def _subject(database: Database, spec: Spec, id: int | str, title: str) -> Subject:
@@ -89,38 +122,62 @@ class _StepLimited:
 
 
 async def _clip(sandbox: Sandbox, subject: Subject, target: Target, most: int) -> Row:
+    """A policy's episode. One that ends in an error has that, and the picture of its start."""
     network = _StepLimited(subject.network, most) if subject.network else None
+    clip: Row = {"title": subject.label, "id": subject.id, "score": None}
     try:
         replay = await watch.record(sandbox, dataclasses.replace(subject, network=network), target)
-        frames = _frames(replay)
+        if network is None or network.steps_left >= 0:
+            clip |= {"score": replay.score, "ending": replay.ending, "trace": replay.trace}
+    except watch.Failed as failure:
+        clip |= {"status": str(failure.status), "error": failure.error, "code": _line(subject, failure.error)}
+        replay = failure.start
     except FunsearchError as error:
-        return {"title": subject.label, "error": str(error)}
-    cut = network is not None and network.steps_left < 0
-    return {
-        "title": subject.label,
-        "score": None if cut else replay.score,
-        "steps": len(replay.actions),
-    } | frames
+        return clip | {"missing": str(error)}
+    clip["steps"] = len(replay.actions)
+    try:
+        return clip | _frames(replay)
+    except FunsearchError as error:  # what happened can still be told
+        return clip | {"missing": str(error)}
+
+
+def _line(subject: Subject, error: str) -> str:
+    """The line of the program that an error names."""
+    number = re.match(r"line ([0-9]{1,9}): ", error)
+    lines = (subject.source or "").split("\n")[int(number[1]) - 1 :] if number else []
+    return lines[0].strip()[:_LINE_CHARS] if lines else ""
 
 
 def _frames(replay: watch.Replay) -> Row:
-    """Each frame as its step and the pixels that changed, with their place. The last also comes whole."""
-    frames: list[tuple[int, int, int, str]] = []
+    """Each frame as its step, the pixels that changed with their place, and the trail's growth and slide.
+
+    The last frame also comes whole, for a page without scripts.
+    """
+    frames: list[tuple[int, int, int, str, str, int]] = []
     before: NDArray[np.uint8] | None = None
-    for step, picture in replay.frames("rgb_array", _FRAMES):
+    trail = Trail()
+    for step, picture in replay.frames("rgb_array", _FRAMES, trail.follow):
         pixels = np.array(picture, np.uint8)  # a copy: an environment may draw over its last frame
-        if before is None or before.shape != pixels.shape:
-            frames.append((step, 0, 0, _png(pixels)))
-        elif (differs := pixels != before).any():
-            changed = differs[..., 0] | differs[..., 1] | differs[..., 2]
-            ys, xs = (np.flatnonzero(changed.any(axis=axis)) for axis in (1, 0))
-            box = np.s_[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1]
-            patch = np.zeros((*changed[box].shape, 4), np.uint8)
-            patch[changed[box]] = np.insert(pixels[box][changed[box]], 3, 255, axis=1)
-            frames.append((step, int(xs[0]), int(ys[0]), _png(patch)))
+        (x, y, patch), path = _changes(before, pixels), trail.take()
+        if patch or path:
+            frames.append((step, x, y, patch, path, trail.slide))
         before = pixels
     assert before is not None
     return {"frames": frames, "last": _png(before), "height": before.shape[0], "width": before.shape[1]}
+
+
+def _changes(before: NDArray[np.uint8] | None, pixels: NDArray[np.uint8]) -> tuple[int, int, str]:
+    """The corner of the box that holds all changed pixels, and those as a PNG; empty if there are none."""
+    if before is None or before.shape != pixels.shape:
+        return 0, 0, _png(pixels)
+    if not (differs := pixels != before).any():
+        return 0, 0, ""
+    changed = differs[..., 0] | differs[..., 1] | differs[..., 2]
+    ys, xs = (np.flatnonzero(changed.any(axis=axis)) for axis in (1, 0))
+    box = np.s_[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1]
+    patch = np.zeros((*changed[box].shape, 4), np.uint8)
+    patch[changed[box]] = np.insert(pixels[box][changed[box]], 3, 255, axis=1)
+    return int(xs[0]), int(ys[0]), _png(patch)
 
 
 def _png(pixels: NDArray[np.uint8]) -> str:

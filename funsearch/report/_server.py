@@ -12,17 +12,19 @@ from typing import Self
 from urllib.parse import parse_qsl
 
 from funsearch.core import FunsearchError, UsageError
-from funsearch.islands_db import Database, queries
+from funsearch.islands_db import Database, Row, queries
 from funsearch.islands_db.views import exists, growth, origin, outcomes
-from funsearch.report import _programs, _replays, _study
+from funsearch.report import _pareto, _programs, _scenes, _study
 from funsearch.report._programs import Filter
 from funsearch.report._replays import Recording, Replays
+from funsearch.report._scenes import Pick
 from funsearch.report._study import Study
 from funsearch.report._views import Page, Views
 
 # Any port, since an SSH tunnel may choose another. A rebound DNS name is what must be refused.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _ROUTE = re.compile(r"/(runs|trainings|candidates)/([0-9]{1,18})(?:/([a-z]+))?")
+_KEPT_RECORDINGS = 20
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",  # the page itself holds the rest of the policy
@@ -48,7 +50,7 @@ class _Site:
         with Database(db) as database:
             self._views, self._origin = Views(database, spec, live=True), origin(database)
         self._lock = threading.Lock()
-        self._recording: tuple[str, Recording] | None = None  # one at a time, with its study's path
+        self._recording: tuple[str, Recording] | None = None  # one at a time, with its page's address
         self._recorded: dict[str, Recording] = {}
         self._recordings = 0
 
@@ -84,6 +86,8 @@ class _Site:
         if self._recording and self._recording[1].replays:
             self._recorded[self._recording[0]], self._recording = self._recording[1], None
             self._recordings += 1
+            for address in list(self._recorded)[:-_KEPT_RECORDINGS]:
+                del self._recorded[address]
         facts = current, outcomes(database), growth(database), self._recordings
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
@@ -92,6 +96,8 @@ class _Site:
         if path in ("/", "/runs"):
             study = _study.latest(database) if path == "/" else None
             return views.overview(study) if study else views.index()
+        if path == "/study":
+            return views.all_tasks()
         route = _ROUTE.fullmatch(path)
         table, id, view = (route[1], int(route[2]), route[3]) if route else ("", 0, None)
         if not table or not exists(database, table, id):
@@ -107,21 +113,35 @@ class _Site:
                 )
             case "runs", "family":
                 return views.family(_study.of_run(database, id))
+            case "runs", "pareto":
+                study = _study.of_run(database, id)
+                against = query.get("against", "length")
+                return views.pareto(
+                    study, _pareto.front(database, study.best, against) if study.best else None
+                )
             case "runs" | "trainings", None | "generalization" | "behaviour":
                 study = (_study.of_run if table == "runs" else _study.of_training)(database, id)
                 if view == "behaviour":
-                    return views.behaviour(study, self._replays(study))
+                    return self._behaviour(database, study, Pick.read(query))
                 return views.generalization(study) if view else views.overview(study)
         raise _Missing(f"There is nothing at {path}.")
 
-    def _replays(self, study: Study) -> Replays | None:
-        """The last that were recorded, while newer ones are on their way."""
-        wanted = _replays.request(study, self._db, self._count, self._spec)
-        if isinstance(wanted, str):
-            return Replays(note=wanted)
-        last = self._recorded.get(study.path)
+    def _behaviour(self, database: Database, study: Study, pick: Pick) -> Page:
+        players = _scenes.players(database, study, pick.candidate)
+        wanted = _scenes.request(study, players, pick, self._db, self._count, self._spec)
+        replays = (
+            Replays(note=wanted) if isinstance(wanted, str) else self._replays(f"{study.path} {pick}", wanted)
+        )
+        return self._views.behaviour(study, players, pick, replays)
+
+    def _replays(self, address: str, wanted: Row) -> Replays | None:
+        """The last that were recorded for this page, while newer ones are on their way."""
+        last = self._recorded.get(address)
+        if last is None and self._recording and self._recording[0] != address:  # the reader has moved on
+            self._recording[1].stop()
+            self._recording = None
         if self._recording is None and (last is None or last.wanted != wanted):
-            self._recording = study.path, Recording(wanted)
+            self._recording = address, Recording(wanted)
         return last.replays if last else None
 
 

@@ -1,8 +1,11 @@
 """What the views are about: one run, or else one training, with everything that met the same spec."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from funsearch.evaluation import floor as floors
+from funsearch.evaluation.floor import RANDOM
 from funsearch.evaluation.measure import Result
 from funsearch.evaluation.results import results_as_run
 from funsearch.islands_db import Database, Row, queries, trainings, views
@@ -26,6 +29,7 @@ class Tested:
 class Baseline:
     training: Row
     policies: Sequence[Tested]  # one for each seed; none until it has finished
+    marks: Sequence[str]  # why beating it shows little
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,13 @@ class Study:
     results: Mapping[str, Result]  # the best program's
     others: Sequence[Row]  # the latest other runs on this task and these inputs
     baselines: Sequence[Baseline]
+    floor: Mapping[str, Result]  # a random policy's results, as far as they are stored
+
+    @property
+    def splits(self) -> Collection[str]:
+        """Those that the spec had. Release 0.1.0 did not record them, so `ood` is looked for in its text."""
+        identity = self.spec["identity"]
+        return Identity.from_json(identity).splits if identity else re.findall(r"\bood\b", self.spec["text"])
 
     @property
     def is_policy(self) -> bool:
@@ -44,7 +55,7 @@ class Study:
 
 
 def of_run(database: Database, id: int | None) -> Study:
-    run = queries.run(database, id)
+    run = views.with_testing(database, queries.run(database, id))
     spec, best = queries.spec(database, run["spec_id"]), next(iter(queries.best(database, run["id"])), None)
     others = [
         each
@@ -52,20 +63,21 @@ def of_run(database: Database, id: int | None) -> Study:
         if each["id"] != run["id"]
         and each["inputs"] == run["inputs"]
         and (each["data"] == run["data"] or None in (each["data"], run["data"]))
-        and _same_task(spec, queries.spec(database, each["spec_id"]))
+        and same_task(spec, queries.spec(database, each["spec_id"]))
     ]
     results = results_as_run(database, best["id"], spec["id"]) if best else {}
     if best:
         original, steps = unadjusted(database, best)
         best["maker"] = ", then ".join([_text.maker(original["sampler"]), *steps])
-    baselines = _baselines(database, spec)[-_OVERLAID:]
-    return Study(f"runs/{run['id']}", spec, run, best, results, others[-_OVERLAID:], baselines)
+    baselines, floor = _baselines(database, spec)[-_OVERLAID:], results_as_run(database, RANDOM, spec["id"])
+    return Study(f"runs/{run['id']}", spec, run, best, results, others[-_OVERLAID:], baselines, floor)
 
 
 def of_training(database: Database, id: int) -> Study:
     spec = queries.spec(database, trainings.training(database, id)["spec"])
     baselines = sorted(_baselines(database, spec), key=lambda each: abs(each.training["id"] - id))
-    return Study(f"trainings/{id}", spec, None, None, {}, (), baselines[:_OVERLAID])
+    floor = results_as_run(database, RANDOM, spec["id"])
+    return Study(f"trainings/{id}", spec, None, None, {}, (), baselines[:_OVERLAID], floor)
 
 
 def latest(database: Database) -> Study | None:
@@ -77,18 +89,19 @@ def latest(database: Database) -> Study | None:
 
 
 def _baselines(database: Database, spec: Row) -> list[Baseline]:
-    found = []
+    found, floor = [], results_as_run(database, RANDOM, spec["id"])
     for training in trainings.trainings(database, spec["name"]):
         names = trainings.policies(database, training["id"]).values()
         policies = [Tested(name, results_as_run(database, name, spec["id"])) for name in names]
-        if any(each.results for each in policies) or _same_task(
+        if any(each.results for each in policies) or same_task(
             spec, queries.spec(database, training["spec"])
         ):
-            found.append(Baseline(training, policies))
+            ids, seeds = [training["id"]] * len(policies), [each.results for each in policies]
+            found.append(Baseline(training, policies, floors.marks_of_trainings(database, ids, seeds, floor)))
     return found
 
 
-def _same_task(first: Row, second: Row) -> bool:
+def same_task(first: Row, second: Row) -> bool:
     """Whether two stored specs score a policy alike on `train`."""
     if first["digest"] == second["digest"]:
         return True

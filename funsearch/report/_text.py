@@ -11,9 +11,11 @@ from markupsafe import Markup, escape
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
+from funsearch.code import files
 from funsearch.islands_db import Row
 from funsearch.islands_db.provenance import samplers
 from funsearch.islands_db.runs import GIVEN_PREFIX
+from funsearch.learners import methods
 from funsearch.util.text import visible
 
 _PIECE = re.compile(
@@ -31,6 +33,7 @@ _CLASSES = {
 }
 _HIGHLIGHTED_CHARS = 20_000  # beyond these two, the lexer and the matcher can take seconds
 _COMPARED_LINES = 2_000
+_FILES_CHARS = 50_000  # past this, a page only names the files that are still the seed's
 _LINE_CHARS = 500  # of HTML, on average: a diff of longer lines is cut sooner
 _MAKERS = {
     "seed": "the spec's seed",
@@ -69,6 +72,20 @@ def method(run: Row) -> str:
     return f"{run['label']}: {samplers(run)}" if run["label"] else samplers(run)
 
 
+def run_label(run: Row) -> str:
+    """With all that tells the runs of one spec apart."""
+    return f"run {run['id']} ({method(run)}), {run['strategy']}, seed {run['seed']}"
+
+
+def name_of(training: Row) -> str:
+    """A training's method as comparisons name it."""
+    return str(training["label"] or training["method"])
+
+
+def spent(training: Row) -> str:
+    return methods.spent(training["method"], training["steps"])
+
+
 def maker(sampler: str) -> str:
     if sampler.startswith(GIVEN_PREFIX):
         return f"the user, who gave it with --from {sampler.removeprefix(GIVEN_PREFIX)}"
@@ -76,10 +93,10 @@ def maker(sampler: str) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def highlighted(source: str) -> Sequence[Markup]:
-    """Each line of a program, as HTML."""
+def highlighted(source: str, path: str = "") -> Sequence[Markup]:
+    """Each line of a program, or of its file with this path, as HTML."""
     text = visible(source).rstrip("\n")
-    if len(text) > _HIGHLIGHTED_CHARS:
+    if len(text) > _HIGHLIGHTED_CHARS or (path and not path.endswith(".py")):
         return [escape(line) for line in text.split("\n")]
     return [line for piece in _PIECE.findall(text + "\n") for line in _lexed(piece)]
 
@@ -105,12 +122,44 @@ def _css_class(token: tuple[str, ...]) -> str:
 
 @dataclass(frozen=True)
 class Diff:
-    lines: Sequence[tuple[str, Markup]]  # each is "same", "removed", "added" or "gap"
+    lines: Sequence[tuple[str, Markup]]  # each is "same", "removed", "added", "gap" or "path"
     cut: int  # how many more there are
 
 
+@dataclass(frozen=True)
+class File:
+    path: str
+    text: str | None  # None if the page has no room for it
+    is_changed: bool
+
+
+def files_of(source: str, seed: str) -> list[File]:
+    """A program's files, if it has several: first those that differ from the seed's."""
+    changed, room = {each.path for each in files.changes(seed, source)}, _FILES_CHARS
+    found = []
+    for path, text in sorted(files.split_files(source).items(), key=lambda pair: pair[0] not in changed):
+        fits = path in changed or len(text) <= room
+        room -= len(text) * fits
+        found.append(File(path, files.plain(text) if fits else None, path in changed))
+    return found
+
+
 def diff(old: str, new: str, most: int = _COMPARED_LINES, context: int = 2) -> Diff:
-    before, after = highlighted(old), highlighted(new)
+    """Of programs of several files, each changed file follows a line with its path."""
+    if not files.split_files(new):
+        return _file_diff(old, new, "", most, context)
+    lines: list[tuple[str, Markup]] = []
+    cut = 0
+    for change in files.changes(old, new):
+        texts = files.plain(change.old), files.plain(change.new)
+        own = _file_diff(*texts, change.path, max(0, most - len(lines)), context)
+        lines += [("path", escape(visible(change.path))), *own.lines]
+        cut += own.cut
+    return Diff(lines, cut)
+
+
+def _file_diff(old: str, new: str, path: str, most: int, context: int) -> Diff:
+    before, after = highlighted(old, path), highlighted(new, path)
     too_long = max(len(before), len(after)) > _COMPARED_LINES
     if too_long and before != after:
         return Diff([("gap", Markup("These programs are too long to compare here: use funsearch diff."))], 0)

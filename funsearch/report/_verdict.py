@@ -2,12 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from funsearch.compare import Comparison
 from funsearch.evaluation import measure
+from funsearch.evaluation.floor import RANDOM
 from funsearch.evaluation.seeds import over_seeds
 from funsearch.islands_db import Row
 from funsearch.learners.methods import unit_of
@@ -18,11 +19,12 @@ from funsearch.report._study import Study
 @dataclass(frozen=True)
 class Method:
     name: str
-    kind: str  # "best" for this run's program, "program" for runs taken together, or "trained"
+    kind: str  # "best" for this run's program, "program" for runs taken together, "trained" or "floor"
     about: str
     splits: Mapping[str, Mapping[str, Any]]
     colour: int
     seeds: int = 1
+    marks: Sequence[str] = ()  # why beating it shows little
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,15 @@ def in_order(splits: Iterable[str]) -> list[str]:
 
 def colours(study: Study) -> dict[str, int]:
     """Each trained method keeps one colour in every view; programs have the first."""
-    names = dict.fromkeys(each.training["method"] for each in study.baselines)
+    names = dict.fromkeys(_text.name_of(each.training) for each in study.baselines)
     return {name: (1, 3, 2, 4, 5, 6)[i % 6] for i, name in enumerate(names)}
 
 
 def verdict(study: Study, comparison: Comparison | None) -> Verdict:
     methods = [_best(study, study.best)] if study.best else []
     methods += _compared(study, comparison) if comparison else _stored(study)
+    if floor := _floor(study, comparison, {name for each in methods for name in each.splits}):
+        methods.append(Method(RANDOM, "floor", "draws each action at random, as the floor", floor, 6))
     episodes = {name: result["episodes"] for each in methods for name, result in each.splits.items()}
     unfinished = [each.training for each in study.baselines if not each.policies]
     notes = [
@@ -60,6 +64,12 @@ def verdict(study: Study, comparison: Comparison | None) -> Verdict:
         for each in unfinished
     ]
     return Verdict(methods, {name: episodes[name] for name in in_order(episodes)}, notes)
+
+
+def _floor(study: Study, comparison: Comparison | None, splits: Collection[str]) -> dict[str, Any]:
+    stored = {name: over_seeds([result]) for name, result in study.floor.items()}
+    found = {**stored, **(comparison["floor"] if comparison else {})}
+    return {name: result for name, result in found.items() if name in splits}
 
 
 def _best(study: Study, best: Row) -> Method:
@@ -83,7 +93,7 @@ def _compared(study: Study, comparison: Comparison) -> Iterator[Method]:
     """A training's own method comes first. A run that stands alone is not repeated as a method."""
     own = {policy.id for policy in study.baselines[0].policies} if study.run is None else set()
     by_policy = {
-        policy.id: colours(study)[each.training["method"]]
+        policy.id: colours(study)[_text.name_of(each.training)]
         for each in study.baselines
         for policy in each.policies
     }
@@ -92,7 +102,9 @@ def _compared(study: Study, comparison: Comparison) -> Iterator[Method]:
         if each["seeds"] and not alone:
             colour = by_policy.get(each["policies"][0], 6) if each["kind"] == "trained" else 0
             about = f"{each['budget']}; observes {each['observes']}"
-            yield Method(each["method"], each["kind"], about, each["splits"], colour, each["seeds"])
+            yield Method(
+                each["method"], each["kind"], about, each["splits"], colour, each["seeds"], each["marks"]
+            )
 
 
 def _stored(study: Study) -> Iterator[Method]:
@@ -104,7 +116,6 @@ def _stored(study: Study) -> Iterator[Method]:
             splits = {
                 name: over_seeds([each[name] for each in results], study.spec["solved"]) for name in shared
             }
-            spent = f"{row['steps']:,} {unit_of(row['method'])}"
+            name, spent = _text.name_of(row), _text.spent(row)
             about = f"training {row['id']}: {_text.counted(row['seeds'], 'seed')} of {spent}"
-            colour = colours(study)[row["method"]]
-            yield Method(row["label"] or row["method"], "trained", about, splits, colour, row["seeds"])
+            yield Method(name, "trained", about, splits, colours(study)[name], row["seeds"], baseline.marks)

@@ -12,7 +12,7 @@ from typing import Any
 from funsearch.code.source import is_bare_constant
 from funsearch.core import FunsearchError, Split, UsageError, unknown
 from funsearch.spec.decorators import EvolveOptions, RunOptions
-from funsearch.spec.forms import MarkedBlocks, OneFunction, ProgramForm
+from funsearch.spec.forms import ProgramForm
 from funsearch.spec.gym_ids.names import id_of
 from funsearch.spec.kinds import ForeignTask as ForeignTask
 from funsearch.spec.kinds import PolicyTask, TaskKind
@@ -91,32 +91,8 @@ class Spec:
         return not (tree and tree.body and all(map(_is_signature, tree.body)))
 
     @property
-    def functions(self) -> tuple[str, ...]:
-        return self.form.functions
-
-    @property
-    def values(self) -> tuple[str, ...]:
-        return self.form.values
-
-    @property
-    def is_marked(self) -> bool:
-        return isinstance(self.form, MarkedBlocks)
-
-    @property
     def task(self) -> ForeignTask | None:
         return self.kind if isinstance(self.kind, ForeignTask) else None
-
-    @property
-    def is_single(self) -> bool:
-        return isinstance(self.form, OneFunction)
-
-    @property
-    def is_python(self) -> bool:
-        return self.form.language == "python"
-
-    @property
-    def is_policy(self) -> bool:
-        return isinstance(self.kind, PolicyTask)
 
     def split(self, name: str) -> Split | Inputs:
         if name == "train" and name not in self.splits:

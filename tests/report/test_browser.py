@@ -1,81 +1,19 @@
-"""Both the file and the server in headless Chromium. A console error or an outside request fails any test."""
+"""Both the file and the server in headless Chromium: every view, hostile text, and following a search."""
 
-import base64
-import io
 import json
 import re
-import shutil
 
 import numpy as np
 import pytest
+from browsing import MARKS, VIEWS, expect, fits, open_view, pixels
 from helpers import ROOT
-from PIL import Image
 from racing import needs_torcs
 from stories import HOSTILE, guess, hostile, story
 
 from funsearch import api
 from funsearch.core import Evaluation, Status
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.xdist_group("browser"),
-    pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH"),
-]
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-VIEWS = ["Programs", "Family tree", "Generalization", "Behaviour", "All runs"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=120_000)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=CHROMIUM, args=[*QUIET, "--disable-sync", "--no-first-run"]
-        )
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a database as a `file` or as a `server`, and returns the browser's page."""
-    faults, viewers = [], []
-    page = browser.new_page(reduced_motion="reduce")
-    page.set_default_timeout(120_000)
-    page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-
-    def visit(db, how, **options):
-        if how == "file":
-            home = (db.parent / "run.html").as_uri()
-            api.report(db.parent / "run.html", db=db, **options)
-        else:
-            viewers.append(api.ui(db=db, **options))
-            home = viewers[-1].url
-        page.on("request", lambda each: each.url.startswith((home, "data:")) or faults.append(each.url))
-        page.goto(home)
-        return page
-
-    yield visit
-    page.close()
-    for viewer in viewers:
-        viewer.close()
-    assert not faults
-
-
-def open_view(page, name):
-    page.get_by_role("navigation", name="Views").get_by_role("link", name=name).click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(name)
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def pixels(canvas):
-    data = base64.b64decode(canvas.evaluate("canvas => canvas.toDataURL()").partition(",")[2])
-    return np.array(Image.open(io.BytesIO(data)).convert("RGB"))
+pytestmark = MARKS
 
 
 @pytest.fixture(scope="module")
@@ -192,6 +130,6 @@ def test_a_replay_shows_the_environments_own_pixels(visit, tmp_path, spec):
     steps = [frame[0] for frame in json.loads(page.locator("img").get_attribute("data-frames"))]
     open_view(page, "Behaviour")
     frames = dict(api.watch(spec, db=db).frames("rgb_array", 72))
-    for step in (steps[-1], steps[len(steps) // 2], 0):
-        page.get_by_role("slider").fill(str(step))
-        assert np.array_equal(pixels(page.locator("canvas")), frames[step])
+    for frame in (len(steps) - 1, len(steps) // 2, 0):
+        page.get_by_role("slider").fill(str(frame))
+        assert np.array_equal(pixels(page.locator("canvas")), frames[steps[frame]])

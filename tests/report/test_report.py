@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from stories import HOSTILE, SAMPLER, guess, hostile, scored, story
 
 from funsearch import api
+from funsearch.code.files import join_files
 from funsearch.core import Evaluation, FunsearchError, Status, UsageError
 from funsearch.islands_db import Database, steering, views
-from funsearch.report import _document, _family, _history, _programs, _replays, _text
+from funsearch.report import _document, _family, _history, _programs, _replays, _scenes, _text
 from funsearch.util.text import visible
 
 STAIRS = (ROOT / "specs" / "stair_climber.py").read_text()
@@ -200,11 +201,11 @@ def test_a_replay_that_cannot_be_made_costs_only_the_replay(db, tmp_path, monkey
 
 
 def test_failed_instances_come_first():
-    assert _replays.failed_first([[1, 0.5, 1, 0, 1], [1, 1, 0, 1, 1]], 1) == [3, 1, 2, 0, 4]
-    assert _replays.failed_first([[1, 0], []], 1) == [1, 0]
-    assert _replays.failed_first([[]], 1) == [0]
-    assert _replays.failed_first([[-120, -900, -130]], -200) == [1, 0, 2]
-    assert _replays.failed_first([[-120, -900, -130]], None) == [1, 2, 0]
+    assert _scenes.failed_first([[1, 0.5, 1, 0, 1], [1, 1, 0, 1, 1]], 1) == [3, 1, 2, 0, 4]
+    assert _scenes.failed_first([[1, 0], []], 1) == [1, 0]
+    assert _scenes.failed_first([[]], 1) == [0]
+    assert _scenes.failed_first([[-120, -900, -130]], -200) == [1, 0, 2]
+    assert _scenes.failed_first([[-120, -900, -130]], None) == [1, 2, 0]
 
 
 def test_labels_and_steering_are_shown_as_text(db):
@@ -308,3 +309,40 @@ def test_the_mutators_work_in_a_models_run_is_not_credited_to_the_model(db):
     assert "from the built-in mutator, then simplified" in report["runs/1"]
     assert f"sampled by the model {SAMPLER} + mutator" in report.source
     assert "candidate 2; its sampler: the built-in mutator" in api.export(db=db)
+
+
+def test_the_splits_take_turns_within_each_kind_of_instance():
+    scores = {"ood": [[1, 1, 1], [1, 0, 1]], "deep": [[0, 0.5, 1], [0, 0, 0]], "train": [[1, 0], []]}
+    failed = [("deep", 0), ("train", 1), ("deep", 1)]
+    assert list(_scenes.in_turn(scores, 1))[:6] == [*failed, ("ood", 1), ("deep", 2), ("ood", 0)]
+
+
+def test_a_report_is_not_written_under_another_formats_name(db, tmp_path):
+    with story(db), pytest.raises(UsageError, match=r"must not end in \.pdf"):
+        api.report(tmp_path / "x.PDF", db=db)
+    assert not (tmp_path / "x.PDF").exists()
+
+
+@pytest.mark.parametrize(
+    ("spec", "command"), [("stair_climber", "test stair_climber 1"), ("CartPole-v1", None), (None, None)]
+)
+def test_memory_is_suggested_only_where_the_spec_has_sizes(db, spec, command):
+    with story(db, spec):
+        pass
+    text = Report(db, replays=0)["runs/1/generalization"]
+    assert f"funsearch {command} --memory" in text if command else "funsearch test" not in text
+
+
+def test_a_program_of_several_files_is_shown_and_compared_file_by_file(db):
+    files = {"main.py": "import lib\n", f"{HOSTILE}.c": "int a = 1;\n", "big.txt": "x" * 60_000}
+    with story(db) as run:
+        seed = run.add(join_files(files), -9.0)
+        run.add(join_files(files | {f"{HOSTILE}.c": "int a = 2;\n"}), -1.0, seed)
+        run.log.database.execute("delete from parents where child = 2")
+        run.log.database.execute("delete from attempts where id = 1")
+    report = Report(db)
+    assert f"{HOSTILE}.c changed int a = 2; As in the seed: main.py, big.txt." in report["runs/1"]
+    assert "main.py import lib As in the seed: big.txt." in report["candidates/3"]
+    for view in ("candidates/3", "runs/1/family"):
+        assert f"{HOSTILE}.c int a = 1; int a = 2;" in report[view] and "funsearch file" not in report[view]
+    assert [tag for tag, _ in report.elements if tag in ("script", "img")] == ["script"]

@@ -11,6 +11,7 @@ from funsearch.code.outline import join, outline
 from funsearch.code.source import canonical
 from funsearch.core import FunsearchError, UsageError
 from funsearch.spec.inputs import parse_inputs
+from funsearch.spec.kinds import PolicyTask
 from funsearch.spec.loader import bundled, load_spec
 
 FULL = '''\
@@ -177,7 +178,7 @@ def test_plain_splits_stay_out_of_the_prompt_and_the_candidate(tmp_path):
 @pytest.mark.parametrize("name", bundled())
 def test_the_splits_of_a_bundled_spec_share_no_seed(name):
     spec = load_spec(name)
-    if spec.is_policy:
+    if isinstance(spec.kind, PolicyTask):
         others = [
             set(split.seeds) for other, split in spec.splits.items() if other in ("heldout", "validation")
         ]
