@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from funsearch import api
 from funsearch.util.child import Child
@@ -62,7 +63,7 @@ def measure(files: int, samples: int) -> dict[str, float]:
         write_project(task, files)
 
         def evolve(samples: int) -> object:
-            settings = {"samples": samples, "edit": "parts", "workers": 1, "concurrency": 1}
+            settings: dict[str, Any] = {"samples": samples, "edit": "parts", "workers": 1, "concurrency": 1}
             return api.evolve(task, sampler=scripted_model(), db=db, notify=lambda _: None, **settings)
 
         def value(sql: str) -> float:
@@ -93,7 +94,7 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=10, help="in the smaller project")
     parser.add_argument("--samples", type=int, default=300)
     arguments = parser.parse_args()
-    results = []
+    results: list[dict[str, float]] = []
     for files in (arguments.files, 10 * arguments.files):
         with Child() as child:
             results += child.results(measure, files, arguments.samples)

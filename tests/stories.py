@@ -50,7 +50,9 @@ class Story:
 
 
 @contextlib.contextmanager
-def story(db, spec=None, *, state="finished", message="samples", sampler=SAMPLER, seed=-42.0, number=0):
+def story(
+    db, spec=None, *, state="finished", message="samples", sampler=SAMPLER, seed=-42.0, number=0, source=None
+):
     """A run of `spec`, by default the guessing game. It is running until the block ends."""
     spec = load_spec(spec) if spec else load_spec(write(db.parent / "guess.py", GUESS), [1])
     with Database(db, write=True) as database:
@@ -61,7 +63,7 @@ def story(db, spec=None, *, state="finished", message="samples", sampler=SAMPLER
         log = RunLog.create(
             database, spec=add_spec(database, spec), sampler=sampler, settings=settings, **columns
         )
-        yield Story(log, (spec.seed, scored(seed)), sampler)
+        yield Story(log, (source or spec.seed, scored(seed)), sampler)
         log.update(state=state, message=message)
 
 

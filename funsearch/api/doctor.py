@@ -3,14 +3,13 @@
 import importlib.util
 import platform
 import shutil
-import sqlite3
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from funsearch import __version__
 from funsearch.core import FunsearchError, Status
-from funsearch.islands_db import Database
+from funsearch.islands_db import Database, queries
 from funsearch.llm.endpoint import Endpoint, resolve_base_url
 from funsearch.samplers.model.sampler import describe
 from funsearch.sandbox.foreign import machine
@@ -119,9 +118,9 @@ async def _try_database() -> str:
     try:
         with (
             tempfile.TemporaryDirectory(prefix=".funsearch-", dir=Path.cwd()) as folder,
-            Database(Path(folder, "funsearch.db"), write=True),
+            Database(Path(folder, "funsearch.db"), write=True) as database,
         ):
-            return f"SQLite {sqlite3.sqlite_version} can write and lock a file in this folder"
+            return f"SQLite {queries.sqlite_version(database)} can write and lock a file in this folder"
     except OSError as error:
         raise FunsearchError(f"this folder cannot be written ({error.strerror}): give --db") from None
 

@@ -62,7 +62,7 @@ def compare(
     check_outputs(output or (), db, figure)
     document: Comparison | Grid
     if len(specs) > 1:
-        document = compare([*specs], db=db, methods=method or (), options=spec_options(option, ood))
+        document = compare(specs, db=db, methods=method or (), options=spec_options(option, ood))
     else:
         document = compare(specs[0], db=db, methods=method or (), options=spec_options(option, ood))
     show(document, format, output or (), db, figure)

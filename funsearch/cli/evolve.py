@@ -265,9 +265,7 @@ def _print_scores(result: Mapping[str, Any]) -> None:
     say(f"The program observes: {result['observes']}. The {other} observes: {baseline['observes']}.")
     say(f"The {other}'s training: {baseline['budget']}.")
     if beyond:
-        say(
-            f"The {other} met `train` alone. For a fair comparison, give `train` the same --harden or --select."
-        )
+        say(f"The {other} met `train` alone. To be fair to it, give `train` the same --harden or --select.")
     say(f"In brackets: 95% intervals, the program's over instances and the {other}'s over seeds.", "dim")
     say("One search names no winner: repeat it with --seeds 3 or more, then run `compare`.", "dim")
 

@@ -45,7 +45,7 @@ def compare(
 ) -> Comparison: ...
 @overload
 def compare(
-    spec: list[SpecName] | list[Spec],
+    spec: list[str] | list[SpecName] | list[Spec],
     *,
     db: str | Path = ...,
     methods: Sequence[str] = ...,
@@ -55,7 +55,7 @@ def compare(
     ood: str | Sequence[str] | None = ...,
 ) -> Grid: ...
 def compare(
-    spec: SpecName | list[SpecName] | list[Spec],
+    spec: SpecName | list[str] | list[SpecName] | list[Spec],
     *,
     db: str | Path = DEFAULT_PATH,
     methods: Sequence[str] = (),

@@ -102,8 +102,9 @@ def mixed_world(episodes: int, parts: Sequence[Part], **options: Any) -> ArrayWo
 
     def instance(place: int) -> Arrays:
         part = parts[place]
-        if (maker := makers.get(part.setting)) is None:
-            maker = makers[part.setting] = make_batch(part.split, 1, **options).world
+        if part.setting not in makers:
+            makers[part.setting] = make_batch(part.split, 1, **options).world
+        maker = makers[part.setting]
         rows: Arrays = (
             maker.parse(json.loads(part.layout)) if part.layout else maker.generate(part.split.seeds[0])
         )

@@ -207,7 +207,8 @@ class Scripts(Catalogue):
 
     def parts(self, layout: Layout) -> list[tuple[int, int]]:
         """The places at which each task begins and is finished."""
-        begun, tasks = [], []
+        begun: list[int] = []
+        tasks = []
         for place, event in enumerate(layout["events"]):
             if event == _FINISHED:
                 tasks.append((begun.pop(), place))

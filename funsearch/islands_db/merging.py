@@ -7,6 +7,7 @@ the other; if each has something of its own, they conflict, and both are left as
 import hashlib
 import json
 import re
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -75,6 +76,14 @@ class Merge:
                         self.outcomes.append(Outcome(kind, row["id"], known["id"], REFUSED, str(error)))
             self._relabel()
             self._results()
+
+    def copy_run(self, run: int, **changes: Any) -> int:
+        """Where source and target are one database: a new run, with this one's history and these columns."""
+        (row,) = self.source.rows("select * from runs where id = ?", [run])
+        id = self.target.insert("runs", _without_id(row) | {"uid": uuid.uuid4().hex} | changes)
+        self._run_rows(run, id)
+        self._steering(run, id)
+        return id
 
     def _training(self, row: Row, known: Row | None) -> tuple[int, str]:
         columns = _without_id(row) | {"spec": self._specs[row["spec"]]}

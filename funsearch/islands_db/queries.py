@@ -222,3 +222,7 @@ def _as_run(database: Database, row: Row) -> Row:
         state = database.value("select nullif(state, 'running') from runs where id = ?", [row["id"]])
         state = state or "interrupted"
     return row | {"state": state, "used_mutator": bool(row["used_mutator"])}
+
+
+def sqlite_version(database: Database) -> str:
+    return str(database.value("select sqlite_version()"))

@@ -60,7 +60,7 @@ def convolve(layers: Any, x: Array, xp: Any = np) -> Array:
 
 
 def convolve_flat(layers: Any, head: Any, x: Array, xp: Any = np) -> Array:
-    """Features of a grid that keep its layout: a 4x4 convolution of stride 2, a 2x2 one, and the dense `head`.
+    """Features that keep the layout: a 4x4 convolution of stride 2, a 2x2 one, and the dense `head`.
 
     The head fits a square of one size. Of another grid it sees the bottom left corner, padded with zeros.
     """

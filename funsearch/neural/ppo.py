@@ -107,10 +107,8 @@ def _initial_network(seed: int, shape: tuple[int, ...], actions: int, settings: 
     network: Network = {}
     width = shape[-1]
     if isinstance(settings, ConvSettings) and settings.flatten:
-        full, side = (
-            settings.channels,
-            max(1, -(-max(shape[:2]) // 2) - 2),
-        )  # of the last convolution's output
+        full = settings.channels
+        side = max(1, math.ceil(max(shape[:2]) / 2) - 2)  # of the last convolution's output
         network["conv"] = [_two_by_two(rng, inputs, full) for inputs in (4 * width, full)]
         network["flat"], width = [orthogonal(rng, side**2 * full, settings.hidden)], settings.hidden
     elif isinstance(settings, ConvSettings):

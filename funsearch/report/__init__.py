@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 __all__ = ["report", "ui"]
 
 _MAX_REPLAYS = 10
-_OTHER_FORMATS = {f".{each}" for each in "pdf png svg jpg jpeg gif csv json md tex docx xlsx zip".split()}  # noqa: SIM905
 
 
 def report(
@@ -42,11 +41,6 @@ def report(
     """
     from funsearch.report._document import write
 
-    if (suffix := Path(output).suffix.lower()) in _OTHER_FORMATS:
-        raise UsageError(
-            f"a report is HTML, so its name must not end in {suffix}. Print it from a browser for a PDF;"
-            " `funsearch compare -o FILE` writes tables and figures in other formats"
-        )
     return write(Path(output), Path(db), run, _checked(replays), _found(spec))
 
 

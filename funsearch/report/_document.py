@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from funsearch.core import UsageError
 from funsearch.islands_db import Database, queries
 from funsearch.islands_db.views import labelled_specs, summaries
 from funsearch.report import _family, _pareto, _scenes, _study
@@ -22,12 +23,18 @@ _CANDIDATES = 500
 _CANDIDATE_BYTES = 5_500_000  # with the replays and the other views, the file stays under 10 MB
 _OF_FRONT = 30
 _TOO_LARGE = 5  # after this many pages did not fit, no more are tried
+_OTHER_FORMAT = re.compile(r"\.(pdf|png|svg|jpe?g|gif|csv|json|md|tex|docx|xlsx|zip)")
 _CANDIDATE_LINK = re.compile(r'<a href="#(candidates/\d+)">([^<]*)</a>')
 
 
 def write(output: Path, db: Path, run: int | None, replays: int, spec: Path | None) -> dict[str, Any]:
     with Database(db) as database:
         files.check_output(output, db)
+        if _OTHER_FORMAT.fullmatch(suffix := output.suffix.lower()):
+            raise UsageError(
+                f"a report is HTML, so its name must not end in {suffix}. Print it from a browser for a PDF;"
+                " `funsearch compare -o FILE` writes tables and figures in other formats"
+            )
         database.freeze()
         views = Views(database, spec, live=False)
         study = _study.latest(database) if run is None else _study.of_run(database, run)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -65,8 +66,9 @@ def by_size(study: Study, tested: list[Row]) -> Chart | None:
     for label, colour, faint, results in _policies(study, tested):
         sized = sorted(measure.by_size(results).items())
         failed += [f"{label}: {row['status']} at size {size}." for size, row in sized if row["score"] is None]
-        names = ("score",) if faint else ("score", "ci_low", "ci_high")
-        columns = [[size for size, _ in sized], *([row[name] for _, row in sized] for name in names)]
+        columns: list[list[Any]] = [[size for size, _ in sized], [row["score"] for _, row in sized]]
+        if not faint:
+            columns += [[row["ci_low"] for _, row in sized], [row["ci_high"] for _, row in sized]]
         if any(row["score"] is not None for _, row in sized):
             lines.append(Line(label, colour, _charts.points(*columns), "marked", faint))
     has_bars = any(not line.faint for line in lines)

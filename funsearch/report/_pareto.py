@@ -1,6 +1,6 @@
 """The Pareto front view: the programs that no other beats in both score and one further quantity."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from funsearch.islands_db import Database, Row, fronts
@@ -35,17 +35,16 @@ def front(database: Database, best: Row, against: str = "length") -> Front:
     programs = fronts.programs(database, best["run"], axis)
     kept = fronts.undominated(programs, axis)
     others = sorted({_place(row) for row in programs} - {_place(row) for row in kept})
-    lines = [
-        Line(label, colour, _charts.points(*zip(*places, strict=True)), form, faint=form == "dots")
-        for label, colour, places, form in (
-            ("the front", 0, [_place(row) for row in kept], "front"),
-            ("other programs", 6, others, "dots"),
-        )
-        if places
-    ]
+    lines = [Line("the front", 0, _points(map(_place, kept)), "front")] if kept else []
+    if others:
+        lines.append(Line("other programs", 6, _points(others), "dots", faint=True))
     title = f"Score on train against {axis.name}"
     chart = _charts.plot(title, _QUANTITIES.get(axis.name, "the metric"), lines)
     return Front(against, _choices(best), kept[::-1][:_LISTED], max(0, len(kept) - _LISTED), chart)
+
+
+def _points(places: Iterable[tuple[float, float]]) -> tuple[tuple[float, ...], ...]:
+    return _charts.points(*zip(*places, strict=True))
 
 
 def _place(row: Row) -> tuple[float, float]:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from funsearch.core import UsageError, unknown
 from funsearch.evaluation import measure
@@ -125,7 +126,7 @@ def _scenes(playing: Sequence[Player], pick: Pick, solved: float | None) -> Iter
     yield from ({"split": name, "instance": None} for name, row in splits.items() if row["score"] is None)
     if not pick.split and first.probe and (failure := first.probe["failure"]):
         yield {"probe": {key: failure[key] for key in ("parameters", "seed", "layout", "where")}}
-    scores = {
+    scores: dict[str, list[Any]] = {
         name: [each.splits[name]["scores"] if name in each.splits else [] for each in playing]
         for name, row in splits.items()
         if row["score"] is not None

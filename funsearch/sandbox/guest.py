@@ -83,7 +83,7 @@ class Guest:
         except MemoryError:
             del self.reserve
             message = f"it needed more than the limit of {self.task.limits.memory_mb:,} MB"
-            self.abort(Status.MEMORY, message, self.lock_step and Obstacle.SHORTCUT)
+            self.abort(Status.MEMORY, message, Obstacle.SHORTCUT if self.lock_step else None)
         except codec.NotData as error:
             answer = self._failure(
                 Status.INVALID_OUTPUT, f"the result is not data: {error}", Obstacle.NOT_DATA

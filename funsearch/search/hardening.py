@@ -82,7 +82,8 @@ class Hardening:
         assert tally.best is not None and tally.seed is not None
         best, rng = tally.best, Random(f"harden {self._seed} {tally.rows}")
         trials = await self._probe(best, rng)
-        data = {"tried": len(trials.done), "steps": trials.steps, "cpu_seconds": trials.spent.cpu_seconds}
+        data: dict[str, Any] = {"tried": len(trials.done), "steps": trials.steps}
+        data["cpu_seconds"] = trials.spent.cpu_seconds
         if not (easiest := trials.easiest_failure()):
             return Finding(best, f"candidate {best.id} solves {len(trials.done):,} new instances", data)
         # The easiest failure teaches a model most, and harder ones tell programs apart best.

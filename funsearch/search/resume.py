@@ -161,6 +161,23 @@ def find_run(database: Database, request: Request, wanted: dict[str, Any], notif
     return None
 
 
+def find_unselected(database: Database, request: Request, wanted: dict[str, Any]) -> Row | None:
+    """A finished run that lacks only `--select`, so that its search need not be paid for again."""
+    if request.replayed or "select" not in wanted:
+        return None
+    runs = [
+        run for run in queries.runs(database, request.spec.name) if request.config.run in (None, run["id"])
+    ]
+    if alike(runs, request, wanted):
+        return None
+    plain = {name: value for name, value in wanted.items() if name != "select"}
+    for run in reversed(alike(runs, request, plain)):
+        is_done = run["state"] == "finished" and run["settings"]["budget"] == request.budget.stored()
+        if is_done and why_not_resumable(database, run, request.spec, by_model=request.by_model) is None:
+            return run
+    return None
+
+
 @dataclass(frozen=True)
 class Standing:
     """How far a request has got."""

@@ -11,7 +11,8 @@ from typing import Any
 from funsearch import __version__
 from funsearch.core import Edit, Evaluation, FunsearchError, Notify, Sampler, UsageError
 from funsearch.evaluation.comparable import data_read
-from funsearch.islands_db import Database
+from funsearch.islands_db import Database, Row, queries
+from funsearch.islands_db.merging import Merge
 from funsearch.islands_db.runs import RunLog, add_spec
 from funsearch.samplers.mutator import Mutator, can_mutate
 from funsearch.samplers.simplifier import Simplifier
@@ -113,7 +114,8 @@ class Session:
         identity = resume.identity(request, name)
         with interruptible():
             with database.transaction():  # or two commands that start together could both create the run
-                run = None if new else resume.find_run(database, request, identity, self.notify)
+                copy = None if new else self._copy_of_unselected(identity)
+                run = copy or (None if new else resume.find_run(database, request, identity, self.notify))
                 log = RunLog(database, run["id"]) if run else self._create(name, identity, seeds[0][1])
                 settings = resume.stored_settings(request, run)
                 log.update(settings=settings, state="running", message="")
@@ -130,9 +132,20 @@ class Session:
         progress = self.progress
         progress.tally, progress.islands, progress.budget = search.tally, search.islands, request.budget
         progress.run, progress.sampler, progress.phase = log.run, name, "searching"
-        if run:
+        if run and not copy:
             self._announce_resumption(search, seeds[0][1])
         return search
+
+    def _copy_of_unselected(self, identity: dict[str, Any]) -> Row | None:
+        database = self.database
+        if not (plain := resume.find_unselected(database, self.request, identity)):
+            return None
+        changes = {"identity": json.dumps(identity, sort_keys=True), "label": ""}
+        id = Merge(database, database).copy_run(plain["id"], **changes)
+        self.notify(
+            f"Run {id} starts as a copy of run {plain['id']}, which made the same search without --select."
+        )
+        return queries.run(database, id)
 
     def _announce_resumption(self, search: Search, seed: Evaluation) -> None:
         run, tally, reached = search.log.run, search.tally, search.allowance.reached()

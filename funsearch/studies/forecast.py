@@ -92,8 +92,9 @@ def _searches(held: Held) -> list[dict[str, float | None]]:
     limits = {"samples": budget.samples, "tokens": budget.tokens, "cost": budget.cost, "seconds": budget.time}
     found: list[dict[str, float | None]] = []
     for job in jobs:
+        is_paid_for = job.standing.is_done or job.copies or job.waits
         left = {
-            name: 0 if job.standing.is_done else max(0, limit - getattr(job.standing, name))
+            name: 0 if is_paid_for else max(0, limit - getattr(job.standing, name))
             for name, limit in limits.items()
             if limit is not None
         }

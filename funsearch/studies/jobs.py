@@ -79,6 +79,12 @@ class Job:
 @dataclass(frozen=True)
 class SearchJob(Job):
     standing: Standing
+    copies: int | None = None  # the run that made the same search without `select`
+    waits: bool = False  # for that run
+
+    @property
+    def is_ready(self) -> bool:
+        return not self.waits
 
     @property
     def done(self) -> float:
@@ -86,7 +92,8 @@ class SearchJob(Job):
         return _share_of(self.arm.work.budget.stored(), self.standing) or 0.0
 
     def work(self, place: Place) -> Work:
-        which = {"run": self.standing.run, "new": self.standing.run is None}
+        run = self.standing.run or self.copies
+        which = {"run": run, "new": run is None}
         return functools.partial(_search, {"workers": place.workers} | self._keywords(place) | which)
 
 

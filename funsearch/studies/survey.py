@@ -53,7 +53,9 @@ def survey(database: Database, cells: Sequence[Cell], tried: Collection[object] 
     """The jobs whose keys have been `tried` are left out, and nothing waits for them."""
     held = [[Held(arm) for arm in cell.arms] for cell in cells]
     pairs = [(cell, each) for cell, own in zip(cells, held, strict=True) for each in own]
-    notes = _find_runs(database, [pair for pair in pairs if isinstance(pair[1].arm.work, Request)])
+    searches = [pair for pair in pairs if isinstance(pair[1].arm.work, Request)]
+    notes = _find_runs(database, searches)
+    _share_searches(database, searches, tried)
     _find_trainings(database, [pair for pair in pairs if isinstance(pair[1].arm.work, Plan)], tried)
     states = [_state(database, cell, own, tried) for cell, own in zip(cells, held, strict=True)]
     # Two methods may ask for one training.
@@ -88,6 +90,24 @@ def _find_runs(database: Database, pairs: Sequence[tuple[Cell, Held]]) -> list[s
             splits = _splits(cell, held.arm, is_chosen=len(cell.arms) == 1)
             held.jobs.append(SearchJob(cell, held.arm, (seed,), splits, standing))
     return notes
+
+
+def _share_searches(
+    database: Database, pairs: Sequence[tuple[Cell, Held]], tried: Collection[object]
+) -> None:
+    """A method that differs from another only in `select` waits for its searches, and starts from copies."""
+    for cell, held in pairs:
+        others = {name: value for name, value in held.arm.keywords.items() if name != "select"}
+        alike = (each for own, each in pairs if own.task == cell.task and each.arm.keywords == others)
+        if (plain := next(alike, held)) is held:
+            continue
+        awaited = {job.seeds for job in plain.jobs if job.key not in tried}
+        for place, job in enumerate(held.jobs):
+            assert isinstance(job, SearchJob)
+            if job.standing.run is None:
+                best = plain.policies.get(job.seeds[0])
+                run = queries.candidate(database, int(best))["run"] if best else None
+                held.jobs[place] = dataclasses.replace(job, copies=run, waits=job.seeds in awaited)
 
 
 def _find_trainings(

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import dataclasses
 import io
 import json
 import re
@@ -115,7 +116,7 @@ def test_each_form_of_policy_is_a_seed_and_starts_each_episode_afresh(spec, tmp_
 def test_it_meets_the_instances_that_a_program_meets(spec, tmp_path):
     wobbly = write(tmp_path / "wobbly.py", "def policy(obs):\n    return int(obs[2] > 0)\n")
     sandboxed, own = api.watch(spec, wobbly, instance=3), api.watch(spec, f"{wobbly}:policy", instance=3)
-    assert own == type(own)(own.policy, 3, sandboxed.split, sandboxed.score, sandboxed.actions)
+    assert dataclasses.replace(own, policy=sandboxed.policy) == sandboxed
     assert own.score < 60
 
 

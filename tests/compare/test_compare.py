@@ -22,7 +22,7 @@ PROGRAMS = "funsearch (mutator)"
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
-    """Three searches that keep the seed program, which never moves, and three networks that solve the task."""
+    """Three searches that keep the seed program, which never moves, and three networks that solve it."""
     folder = tmp_path_factory.mktemp("compare")
     spec, db = corridor.write(folder), folder / "runs.db"
     for seed in range(3):

@@ -335,14 +335,11 @@ def test_memory_is_suggested_only_where_the_spec_has_sizes(db, spec, command):
 
 def test_a_program_of_several_files_is_shown_and_compared_file_by_file(db):
     files = {"main.py": "import lib\n", f"{HOSTILE}.c": "int a = 1;\n", "big.txt": "x" * 60_000}
-    with story(db) as run:
-        seed = run.add(join_files(files), -9.0)
-        run.add(join_files(files | {f"{HOSTILE}.c": "int a = 2;\n"}), -1.0, seed)
-        run.log.database.execute("delete from parents where child = 2")
-        run.log.database.execute("delete from attempts where id = 1")
+    with story(db, source=join_files(files)) as run:
+        run.add(join_files(files | {f"{HOSTILE}.c": "int a = 2;\n"}), -1.0)
     report = Report(db)
     assert f"{HOSTILE}.c changed int a = 2; As in the seed: main.py, big.txt." in report["runs/1"]
-    assert "main.py import lib As in the seed: big.txt." in report["candidates/3"]
-    for view in ("candidates/3", "runs/1/family"):
+    assert "main.py import lib As in the seed: big.txt." in report["candidates/2"]
+    for view in ("candidates/2", "runs/1/family"):
         assert f"{HOSTILE}.c int a = 1; int a = 2;" in report[view] and "funsearch file" not in report[view]
     assert [tag for tag, _ in report.elements if tag in ("script", "img")] == ["script"]

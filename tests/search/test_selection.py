@@ -16,7 +16,7 @@ def test_validation_chooses_the_result_but_does_not_steer_the_search(tmp_path):
     spec, db = write(tmp_path / "largest.py", LARGEST), tmp_path / "funsearch.db"
     settings = {"start_from": write(tmp_path / "general.py", GENERAL), "samples": 6, "workers": 1, "db": db}
     plain = api.evolve(spec, **settings)
-    selected = api.evolve(spec, select="validation", **settings)
+    selected = api.evolve(spec, select="validation", new=True, **settings)
     assert (plain["selected"], plain["splits"]["validation"]["score"]) == (None, 0)
     assert (selected["selected"]["on"], selected["splits"]["validation"]["score"]) == ("validation", 1)
     assert query(tmp_path, ROWS, 1) == query(tmp_path, ROWS, 2)
@@ -27,6 +27,42 @@ def test_validation_chooses_the_result_but_does_not_steer_the_search(tmp_path):
         (True, "validation"),
     ]
     assert methods[1]["policies"] == [str(selected["best"]["id"])]
+
+
+def test_selecting_after_a_search_asks_the_model_nothing_more(tmp_path):
+    prompts, notices = [], []
+
+    def model(prompt):
+        prompts.append(prompt)
+        return f"```python\n{GENERAL}```"
+
+    spec, db = write(tmp_path / "largest.py", LARGEST), tmp_path / "funsearch.db"
+    settings = {"sampler": model, "samples": 4, "workers": 1, "db": db, "notify": notices.append}
+    plain, paid = api.evolve(spec, **settings), len(prompts)
+    selected = api.evolve(spec, select="validation", **settings)
+    assert (len(prompts), selected["run"], selected["splits"]["validation"]["score"]) == (paid, 2, 1)
+    assert "Run 2 starts as a copy of run 1" in "".join(notices)
+    assert query(tmp_path, ROWS, 1) == query(tmp_path, ROWS, 2)
+    assert api.evolve(spec, select="validation", **settings)["best"] == selected["best"]
+    assert api.evolve(spec, **settings)["best"] == plain["best"]
+    assert len(prompts) == paid
+    assert api.evolve(spec, select="validation", new=True, **settings)["run"] == 3 and len(prompts) > paid
+
+
+def test_a_study_searches_once_for_a_plain_and_a_selected_method(tmp_path):
+    write(tmp_path / "largest.py", LARGEST)
+    study = """specs = ["largest.py"]
+        seeds = 2
+        evolve = { sampler = "mutator", samples = 6 }
+        method = [{ name = "selected", select = "validation" }, { name = "plain" }]"""
+    table = api.study(write(tmp_path / "study.toml", study), db=tmp_path / "funsearch.db", workers=2)
+    assert not table["failed"] and [cell["seeds"] for cell in table["cells"]] == [2, 2]
+    # Only a copy has its original's timings.
+    sql = """select label, json_extract(identity, '$.seed'), sum(cpu_seconds)
+        from attempts join runs on run = runs.id group by run"""
+    rows = sorted(query(tmp_path, sql))
+    assert [row[1:] for row in rows[:2]] == [row[1:] for row in rows[2:]]
+    assert [row[0] for row in rows] == ["plain", "plain", "selected", "selected"]
 
 
 @pytest.mark.parametrize(

@@ -103,8 +103,9 @@ def test_known_packings_score_their_sums_and_cannot_be_blown_up(circles, known):
 
     assert score(0) == pytest.approx(known, abs=1e-13)
     assert score(4e-13) <= known + 1e-14
+    assert known - 1e-6 * len(circles) < score(4e-7) <= known + 1e-14  # a solver's overlap is taken off
     with pytest.raises(InvalidOutput, match=r"overlap|leaves the square"):
-        score(1e-11)
+        score(1.1e-6)
 
 
 @given(st.lists(st.tuples(st.integers(1, 49), st.integers(1, 49)), min_size=1, max_size=12, unique=True))

@@ -33,7 +33,7 @@ class _Karel(ArrayWorld):
     limit: ClassVar[int | None]
     reward_rules: ClassVar[Mapping[str, int]]  # the first is the default
     rulesets: ClassVar[Mapping[str, int]]  # the rules of other code bases, each with its one reward
-    cataloguer: ClassVar[Callable[[Any], Catalogue]]
+    cataloguer: ClassVar[Callable[..., Catalogue]]
     min_side: ClassVar[int] = 5
     observations: ClassVar[tuple[str, ...]] = ("perceptions", "last_action", "grid")
     start_modes: ClassVar[tuple[str, ...]] = ("random", "paper")
@@ -198,7 +198,7 @@ class Maze(_GoalTask):
     reward_rules: ClassVar = {"sparse": rules.GOAL, "shaped": rules.GOAL_SHAPED}
     rulesets: ClassVar[Mapping[str, int]] = {"authors": rules.FIRST_MARKER, "leaps": rules.LEAPS_MAZE}
     observations = (*_Karel.observations, "window")
-    cataloguer: ClassVar[Callable[[Any], Catalogue]] = catalogues.TreeMazes
+    cataloguer: ClassVar[Callable[..., Catalogue]] = catalogues.TreeMazes
 
     def _carve(self, grid: Grid) -> None:
         mazes.carve_tree(grid, False)

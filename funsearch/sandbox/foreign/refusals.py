@@ -75,7 +75,7 @@ class Listener:
     def __init__(self, scratch: Scratch, reach: Reach | None, user_home: Path, log: Path) -> None:
         """`reach` is None where nothing limits reading."""
         self._scratch, self._user_home = scratch, user_home
-        self._readable = reach and {os.path.realpath(each) for each in reach.readable}
+        self._readable = {os.path.realpath(each) for each in reach.readable} if reach else None
         self._listable = {os.path.realpath(each) for each in reach.listable} if reach else set()
         self._program = {str(scratch.of_candidate(path)): path for path in scratch.task.files}
         self._proc, self._log = os.open("/proc", os.O_RDONLY), os.open(log, os.O_WRONLY | os.O_APPEND)
