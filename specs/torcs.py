@@ -76,8 +76,17 @@ def splits() -> dict[str, funsearch.Split]:
     }
 
 
+def other_tracks() -> dict[str, object]:
+    """One lap each of road tracks that no split has. Some have hairpins, so a car may be slow."""
+    names = ["aalborg", "brondehach", "e-track-1", "e-track-2", "e-track-3", "forza", "g-track-1", "wheel-1"]
+    return {"track": [name for name in names if name != TRACK], "laps": 1, "min_speed": 10}
+
+
 @funsearch.run(
     splits=splits(),
+    ranges=other_tracks(),
+    harden=other_tracks(),
+    solved=1,
     meaning="The score is the share of the three laps that is driven. The fitness of a finished race is 1 "
     "plus its mean speed in hundreds of m/s; that of another is its score, reduced for swerving and "
     "for driving off the centre."

@@ -124,10 +124,9 @@ class Effects:
     def _changed_by(self, actions: Actions, surely: bool) -> set[str]:
         handed = {name for callee, name in actions.handed if self._may_change_arguments(callee)}
         # In `table().append(1)`, the function's result may be any value that it uses.
-        results = self.through_definitions(
-            name for name in actions.results_changed if self._is_function(name)
-        )
-        exposed = actions.exposed - set(filter(self._makes_separate_objects, actions.called))
+        functions = [name for name in actions.results_changed if self._is_function(name)]
+        results = self.through_definitions(functions)
+        exposed = actions.exposed - {name for name in actions.called if self._makes_separate_objects(name)}
         others = handed | results | actions.commanded | (set() if surely else exposed)
         return actions.stored - self._packages.keys() - {""} | set(filter(self._is_mutable, others))
 

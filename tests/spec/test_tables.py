@@ -71,10 +71,10 @@ def test_no_bundled_spec_is_warned_of():
 
 
 def test_the_manuals_way_to_fit_a_file_hides_the_data(tmp_path):
-    section = (ROOT / "docs" / "specs.md").read_text().partition("## Fitting a data file")[2]
+    page = (ROOT / "docs" / "fitting.md").read_text()
     for name in ("train", "heldout"):
         write(tmp_path / f"{name}.csv", POINTS)
-    spec = load_spec(write(tmp_path / "fit.py", re.findall(r"(?s)```python\n(.*?)```", section)[0]))
+    spec = load_spec(write(tmp_path / "fit.py", re.findall(r"(?s)```python\n(.*?)```", page)[0]))
     assert not spec.warnings and "csv" not in spec.prelude + spec.preface
     assert spec.judge(lambda x: 2 * x + 1)(*spec.split("heldout")) == -1
 

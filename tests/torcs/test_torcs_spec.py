@@ -33,6 +33,15 @@ def test_the_splits_are_the_papers(track, unseen):
     assert not any(name in spec.preface + spec.prelude for name in (*unseen, validation))
 
 
+@pytest.mark.parametrize("track", ["g-track-1", "aalborg", "e-track-6"])
+def test_hardening_races_no_track_of_any_split(track):
+    spec = load_spec("torcs", options={"track": track})
+    raced = set(spec.run.harden["track"])
+    assert len(raced) >= 7
+    assert not raced & {name for split in spec.splits.values() for name in split.options["track"]}
+    assert not any(name in spec.preface + spec.prelude for name in raced)
+
+
 def test_a_signed_throttle_reaches_every_split_the_mutator_and_the_prompt():
     plain, signed = (load_spec("torcs", options=each) for each in ({}, {"throttle": "signed"}))
     assert all(split.options["signed_throttle"] for split in signed.splits.values())
