@@ -1,7 +1,8 @@
 """What a spec defines ahead of every program, and how each instance gets it untouched.
 
-Constants are shared, small containers are copied, and plain functions are bound to the copies. All else may
-hold state that no copy would be true to, so a program that can reach it gets a process for each instance.
+Constants are shared, small containers are copied, and plain functions and classes are bound to the copies.
+All else may hold state that no copy would be true to, so a program that can reach it gets a process for each
+instance.
 """
 
 import collections
@@ -10,7 +11,7 @@ import enum
 import numbers
 import re
 import sys
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 _MAX_COPIED = 10_000  # elements, or hundreds of bytes of arrays; beyond that a new process is cheaper
@@ -28,14 +29,51 @@ def is_array(value: Any) -> bool:
     return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
 
 
+def _members(kind: type) -> dict[str, Any]:
+    """What a class's body defines, without what `type` adds for its instances' attributes."""
+    added = GetSetDescriptorType | MemberDescriptorType
+    return {name: member for name, member in vars(kind).items() if not isinstance(member, added)}
+
+
+def _functions(value: Any) -> list[Any]:
+    """Those that a function, method or property runs."""
+    if type(value) is property:
+        return [each for each in (value.fget, value.fset, value.fdel) if each]
+    if type(value) in (staticmethod, classmethod):
+        return [value.__func__]
+    return [value] if type(value) is FunctionType else []
+
+
+def _rebound(value: Any, namespace: dict[str, Any]) -> Any:
+    """A new function, method or property like this one, whose globals are `namespace`. Constants stay."""
+    if type(value) is FunctionType:
+        function = FunctionType(value.__code__, namespace, None, value.__defaults__)
+        function.__kwdefaults__, function.__annotations__ = value.__kwdefaults__, value.__annotations__
+        return function
+    if type(value) is property:
+        getter, setter, deleter = (_rebound(each, namespace) for each in (value.fget, value.fset, value.fdel))
+        return property(getter, setter, deleter, value.__doc__)
+    if type(value) in (staticmethod, classmethod):
+        return type(value)(_rebound(value.__func__, namespace))
+    return value
+
+
+def _rebound_class(kind: type, namespace: dict[str, Any]) -> type:
+    return type(kind.__name__, (), {name: _rebound(each, namespace) for name, each in _members(kind).items()})
+
+
 class Prelude:
     """Sorts the names of a module that has run.
+
+    Args:
+        namespace: the module's globals.
+        keeps_classes: whether an evaluator in this process must find that a program has its own classes.
 
     Attributes:
         stateful: the names through which a program can reach what cannot be copied.
     """
 
-    def __init__(self, namespace: dict[str, Any]) -> None:
+    def __init__(self, namespace: dict[str, Any], keeps_classes: bool = False) -> None:
         self.namespace = namespace
         modules = [vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
         self._imported = {id(value) for each in modules if each is not namespace for value in each.values()}
@@ -48,6 +86,9 @@ class Prelude:
                 continue
             if self._is_plain_function(value):
                 self._helpers[name] = global_names(value.__code__)
+            elif not keeps_classes and self._is_plain_class(value):
+                methods = [each for member in _members(value).values() for each in _functions(member)]
+                self._helpers[name] = frozenset().union(*(global_names(each.__code__) for each in methods))
             else:
                 (self._copied if self._can_copy(value) else uncopied).add(name)
         self.stateful = {name for name in [*namespace, "globals"] if self.reached_by({name}) & uncopied}
@@ -68,11 +109,11 @@ class Prelude:
         target.update(self.namespace)
         if copied := reached & self._copied:
             target.update(copy.deepcopy({name: target[name] for name in copied}, dict(self._constants)))
+        made: dict[Any, Any] = {}  # so that two names for one thing stay that
         for name in reached & self._helpers.keys():
-            helper = target[name]
-            rebound = FunctionType(helper.__code__, target, None, helper.__defaults__)
-            rebound.__kwdefaults__, rebound.__annotations__ = helper.__kwdefaults__, helper.__annotations__
-            target[name] = rebound
+            if (helper := target[name]) not in made:
+                made[helper] = (_rebound_class if isinstance(helper, type) else _rebound)(helper, target)
+            target[name] = made[helper]
 
     def _is_constant(self, value: Any) -> bool:
         if isinstance(value, (ModuleType, *_IMMUTABLE)) or type(value).__module__ in ("typing", "types"):
@@ -96,6 +137,18 @@ class Prelude:
             return False
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
         return not value.__closure__ and not vars(value) and self._is_constant(defaults)
+
+    def _is_plain_class(self, value: Any) -> bool:
+        """Without a base, and with only constants and plain methods in its body."""
+        if type(value) is not type or value.__bases__ != (object,):
+            return False
+        return all(
+            all(map(self._is_plain_function, _functions(member)))
+            if _functions(member)
+            else self._is_constant(member)
+            for name, member in _members(value).items()
+            if name != "__annotations__"
+        )
 
     def _can_copy(self, value: Any) -> bool:
         pending, room = [value], _MAX_COPIED

@@ -119,9 +119,8 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
     sys.dont_write_bytecode = True
     # An evaluator may read the data beside its spec.
     beside = [str(path) for folder in folders for path in folder.iterdir() if not is_withheld(path.name)]
-    task = Task(
-        Prelude(namespace), setup.functions, setup.values, setup.imports, setup.limits, clock, evaluator
-    )
+    prelude = Prelude(namespace, keeps_classes=evaluator is not None)
+    task = Task(prelude, setup.functions, setup.values, setup.imports, setup.limits, clock, evaluator)
     return task, Jail(setup.layers, [*_libraries(setup.imports), *beside], setup.limits.memory_mb)
 
 

@@ -18,7 +18,7 @@ from typing import Any
 from funsearch.code.files import plain, split_files
 from funsearch.code.outline import Statement
 from funsearch.code.regions import fixed_text
-from funsearch.code.source import canonical, parse, text_of
+from funsearch.code.source import canonical, text_of
 from funsearch.core import Split
 from funsearch.spec import forks
 from funsearch.spec.dependencies import Dependencies, local_modules, sorted_imports
@@ -226,7 +226,10 @@ class _Parts:
         spec, whole = self._spec, sorted_imports(canonical(self._spec.text))
         splits = self.code.keywords.get("splits") or self.code.keywords.get(None)
         making = "\n".join(self.code.code(splits)) if splits else ""
-        has_set = any(isinstance(node, ast.Set | ast.SetComp) for node in ast.walk(parse(making)))
+        nodes = (
+            [splits, *(node for each in self.code.needed_by(splits) for node in each.nodes)] if splits else []
+        )
+        has_set = any(isinstance(part, ast.Set | ast.SetComp) for node in nodes for part in ast.walk(node))
         if not (has_set or _MAY_VARY.search(making)):
             return ""
         data = sorted(hash_data(spec, spec.reads).values())

@@ -254,22 +254,10 @@ def test_the_onnx_recipe(spec, tmp_path):
 
 @pytest.mark.slow
 def test_an_exported_network_loads_back_and_train_marks_a_poor_one(spec, tmp_path):
-    trained = api.train(spec, "dqn", seeds=1, steps=64, settings={"hidden": 8, "layers": 1})
+    trained = api.train(spec, "dqn", seed=1, seeds=1, steps=64, settings={"hidden": 8, "layers": 1})
     assert trained["marks"] == ["no better than random"] and trained["floor"]["ood"]["score"] > 10
-    again = (
-        "train",
-        spec,
-        "--method",
-        "dqn",
-        "--seeds",
-        1,
-        "--steps",
-        64,
-        "--set",
-        "hidden=8",
-        "--set",
-        "layers=1",
-    )
+    flags = "--method dqn --seed 1 --seeds 1 --steps 64 --set hidden=8 --set layers=1"
+    again = ("train", spec, *flags.split())
     assert "dqn is no better than random" in cli(*again, cwd=tmp_path).stdout
     api.export("t1", output="net.py")
     assert api.add(spec, "net.py", name="again")["splits"] == trained["splits"]

@@ -158,6 +158,14 @@ def test_an_environments_code_belongs_to_its_instances(tmp_path, old, new, split
     assert changed(before, keys(spec)) == splits
 
 
+def test_an_environment_in_a_module_beside_the_spec_belongs_to_its_instances(tmp_path):
+    write(tmp_path / "strolls.py", "from gymnasium import Env\nclass Walk(Env):\n    size = 3\n")
+    text = WALK.replace("class Walk(gymnasium.Env):\n    size = SIZE", "from strolls import Walk")
+    before = keys(spec := write(tmp_path / "walk.py", text))
+    edit(tmp_path / "strolls.py", "3", "4")
+    assert changed(before, keys(spec)) == ["train", "ood", "made", "named"]
+
+
 def test_a_run_outlives_edits_and_keeps_its_own_helpers(spec, tmp_path):
     db = tmp_path / "funsearch.db"
     first = api.evolve(spec, db=db, samples=3, simplify=0, **QUIET)

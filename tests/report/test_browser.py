@@ -36,7 +36,9 @@ def test_every_view_of_a_real_run(visit, real, how):
     page, best = visit(real, how, replays=1), api.show(db=real)
     train, ood = (best["splits"][name]["score"] for name in ("train", "ood"))
     expect(page.get_by_role("heading", level=1)).to_contain_text(f"{train:.3f} on train and {ood:.3f} out of")
-    expect(page.locator(".lead:visible")).to_contain_text("Over 2 seeds, dqn averages")
+    expect(page.locator(".lead:visible")).to_contain_text(
+        "Over 2 seeds, dqn (no better than random) averages"
+    )
     expect(page.locator(".chart svg:visible")).to_have_count(4)
     page.get_by_role("link", name=f"#{best['id']}", exact=True).first.click()
     assert page.locator(".code:visible").text_content() == best["source"]
@@ -98,7 +100,7 @@ def test_stored_text_never_runs(visit, tmp_path, how):
     hostile(db := tmp_path / "funsearch.db")
     page = visit(db, how)
     page.set_viewport_size({"width": 360, "height": 700})
-    expect(page.locator(".banner.failed")).to_contain_text(HOSTILE)
+    expect(page.locator(".banner.failed:visible")).to_contain_text(HOSTILE)
     assert fits(page)
     for name in VIEWS[::-1]:
         open_view(page, name)

@@ -112,7 +112,7 @@ def test_behaviour_shows_failures_from_the_probe_and_from_any_split(go, db, how)
     endings = ["The episode reached the step limit after 40 steps.", re.compile("loop|stuck")]
     expect(scene.locator(".ending")).to_have_text(endings)
     trail, slider = scene.locator(".trail path").first, scene.get_by_role("slider")
-    expect(trail).to_have_attribute("d", re.compile(r"^M\d+ \d+(l-?\d+ -?\d+){5}"))
+    expect(trail).to_have_attribute("d", re.compile(r"^M\d+ \d+((M\d+ \d+)?l-?\d+ -?\d+){5}"))
     slider.press("Home")
     expect(trail).to_have_attribute("d", "")
 

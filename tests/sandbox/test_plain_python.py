@@ -5,6 +5,8 @@ from helpers import GUESS
 from judging import judge
 
 from funsearch.sandbox.jobs import Target
+from funsearch.sandbox.prelude import Prelude
+from funsearch.spec.loader import bundled, load_spec
 
 IDENTITY = GUESS.replace("-abs(guess(n) - 42)", "guess(n)")
 
@@ -151,6 +153,50 @@ def note(earlier=[]):
     sources = [f"def guess(n): return {each}" for each in uses]
     (_, *results), _ = judge(tmp_path, prelude + IDENTITY, sources, [1, 2, 3])
     assert [each.scores for each in results] == [(1, 1, 1)] * len(uses)
+
+
+PLAIN_CLASS = """
+LOG = []
+class Counter:
+    __slots__ = ("_value",)
+    made: int = 0
+    def __init__(self):
+        Counter.made += 1
+    @property
+    def value(self):
+        return self._value
+    @value.setter
+    def value(self, new):
+        LOG.append(new)
+        self._value = len(LOG)
+    @classmethod
+    def count(cls):
+        return cls() and cls.made
+    @staticmethod
+    def is_one(thing):
+        return isinstance(thing, Counter)
+Alias = Counter
+"""
+
+
+def test_a_plain_class_is_fresh_for_each_instance_without_a_process_of_its_own(tmp_path):
+    uses = [
+        "Alias.count()",
+        "Alias() and Counter.made",
+        "setattr(counter := Counter(), 'value', 5) or counter.value",
+        "Counter.is_one(type('Sub', (Alias,), {})()) * Counter.made",
+    ]
+    sources = [f"def guess(n): return {each}" for each in uses]
+    (_, *results), _ = judge(tmp_path, PLAIN_CLASS + IDENTITY, sources, [1, 2, 3])
+    assert [each.scores for each in results] == [(1, 1, 1)] * len(uses)
+    exec(PLAIN_CLASS, namespace := {})
+    assert not Prelude(namespace).stateful and "Alias" in Prelude(namespace, keeps_classes=True).stateful
+
+
+def test_no_bundled_spec_needs_a_process_for_each_instance():
+    for name in bundled():
+        exec(load_spec(name).prelude, namespace := {})
+        assert not Prelude(namespace).stateful, name
 
 
 def test_an_instances_memory_is_freed(tmp_path):
