@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from funsearch.code.files import plain, split_files
 from funsearch.code.source import read_source
 from funsearch.core import FunsearchError
 from funsearch.evaluation.comparable import stored_identity
@@ -55,7 +56,8 @@ def _imports_modules(id: str, options: Mapping[str, str]) -> bool:
 def _holds(path: Path, text: str) -> bool:
     try:
         file = initial_program(path) if path.is_dir() else path
-        return path.is_absolute() and file is not None and file.is_file() and read_source(file) == text
+        texts = [plain(each) for each in split_files(text).values()] or [text]  # a project has several
+        return path.is_absolute() and file is not None and file.is_file() and read_source(file) in texts
     except (OSError, FunsearchError):
         return False
 

@@ -16,7 +16,6 @@ from funsearch.core import FunsearchError, Notify, UsageError, unknown
 from funsearch.islands_db import DEFAULT_PATH, Database, InUse
 from funsearch.islands_db.results import set_label
 from funsearch.llm.endpoint import Endpoint
-from funsearch.llm.remote import RemoteModel
 from funsearch.search.config import listed
 from funsearch.search.request import Request
 from funsearch.studies.arms import VALIDATION, Arm, Cell, prepare, with_model
@@ -184,6 +183,8 @@ def _with_served_models(cells: Sequence[Cell], notify: Notify) -> list[Cell]:
 
 
 async def _served_model(endpoint: Endpoint) -> str:
+    from funsearch.llm.remote import RemoteModel  # `openai` takes a second to load
+
     async with RemoteModel(endpoint, lambda _: None, lambda _: None) as model:
         return model.name
 

@@ -158,6 +158,7 @@ def test_an_environments_code_belongs_to_its_instances(tmp_path, old, new, split
     assert changed(before, keys(spec)) == splits
 
 
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
 def test_an_environment_in_a_module_beside_the_spec_belongs_to_its_instances(tmp_path):
     write(tmp_path / "strolls.py", "from gymnasium import Env\nclass Walk(Env):\n    size = 3\n")
     text = WALK.replace("class Walk(gymnasium.Env):\n    size = SIZE", "from strolls import Walk")

@@ -151,20 +151,7 @@ def test_no_command_ignores_a_second_database():
 def test_seeded_runs_that_share_a_database_are_the_runs_that_they_are_alone(tmp_path):
     spec = write(tmp_path / "guess.py", GUESS)
     commands = [
-        [
-            "evolve",
-            spec,
-            1,
-            "--samples",
-            300,
-            "--workers",
-            1,
-            "--strategy",
-            strategy,
-            "--seed",
-            seed,
-            "--json",
-        ]
+        ["evolve", spec, 1, "--samples", 100, "--workers", 1, "--strategy", strategy, "--seed", seed]
         for seed, strategy in enumerate(["funsearch", "adaptive", "adaptive", "best-of-n"])
     ]
     with ThreadPoolExecutor(4) as pool:

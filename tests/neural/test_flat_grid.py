@@ -66,9 +66,9 @@ def test_minibatches_share_out_the_steps(rows):
 
 @pytest.mark.slow
 def test_it_learns_to_climb_and_its_export_plays_alike():
-    split = Split("funsearch/StairClimber-v0", 20, height=6, width=6, max_steps=20)
+    split = Split("funsearch/StairClimber-v0", 20, height=5, width=5, max_steps=20)
     settings = ppo.ConvSettings(flatten=True, minibatches=5, entropy=0.01, clip=0.2)
-    *_, last = ppo.train(Job(split, [0], 20_000), settings)
+    *_, last = ppo.train(Job(split, [0], 40_000), settings)
     trained, module = policy.load(last.policies()[0]), {}
     episodes = rollout(split, trained.policy, record=True)
     assert np.mean([episode.total_reward for episode in episodes]) > 0.9

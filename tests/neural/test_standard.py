@@ -266,7 +266,7 @@ class Aiming(gymnasium.Env):
         (ppo.train, Split(Copying, 6), ppo.Settings(rollout=256, minibatch=64), 4_000, 1),
         (ppo.train, Split(Aiming, 6), ppo.Settings(rollout=256, minibatch=64), 20_000, -500),
         (sac.train, Split(Aiming, 6), sac.Settings(), 3_000, -500),
-        (ppo.train, Split("CartPole-v1", 10), ppo.Settings(), 50_000, 400),
+        (ppo.train, Split("CartPole-v1", 10), ppo.Settings(), 100_000, 400),
     ],
 )
 def test_it_learns(train, split, settings, steps, least):

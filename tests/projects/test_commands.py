@@ -30,7 +30,7 @@ PYTHON_REPLIES = [
     "sides.py\n```python\ndef width():\n    return 9\n```\n" + block("shapes/area.py", "* 2", "* 4"),
 ]
 PROJECTS = {
-    "c_project": ("main.c", "src", C_REPLIES, 38, "src/gain.c:3:"),
+    "c_project": ("main.c", "src", C_REPLIES, 38, "src/gain.c:4:"),
     "package": ("shapes/area.py", "shapes/*.py", PYTHON_REPLIES, 36, "missing"),
 }
 

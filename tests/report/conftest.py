@@ -7,8 +7,9 @@ from funsearch import api
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """It keeps an event loop running, so it must close before another module's tests start theirs."""
     from browsing import CHROMIUM, expect
     from playwright.sync_api import sync_playwright
 

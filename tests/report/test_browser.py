@@ -63,7 +63,7 @@ def test_every_view_of_a_real_run(visit, real, how):
     assert fits(page)
     if how == "server":
         page.goto(page.url.replace("runs/2", "trainings/1"))
-        expect(page.get_by_role("heading", level=1)).to_contain_text("dqn averages")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("dqn (no better than random) averages")
         open_view(page, "Generalization")
 
 

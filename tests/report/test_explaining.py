@@ -75,6 +75,7 @@ def fill(folder):
     with story(db) as run:
         run.log.update(label="follow")
         run.add(guess(41), -1.0)
+    api.test(db.parent / "guess.py", db=db, workers=1)
     return db
 
 

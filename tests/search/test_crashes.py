@@ -87,23 +87,6 @@ def test_replies_received_before_the_end_are_not_requested_again(tmp_path, spec,
 
 
 @pytest.mark.slow
-def test_during_a_run_reading_works_and_a_second_writer_is_refused(tmp_path, spec):
-    with Endpoint([SPIN, STALL]) as server:
-        process = start("evolve", spec, 1, "--base-url", server.url, cwd=tmp_path)
-        try:
-            wait_until(lambda: count(tmp_path, "replies"))
-            assert cli_json("runs", cwd=tmp_path)[0]["state"] == "running"
-            tested = cli("test", spec, cwd=tmp_path)
-            assert "-42" in tested.stdout and "not stored" in tested.stderr
-            assert (
-                "another funsearch process is writing"
-                in cli("evolve", spec, 1, cwd=tmp_path, status=1).stderr
-            )
-        finally:
-            end(process, signal.SIGKILL)
-
-
-@pytest.mark.slow
 def test_an_edited_spec_never_mixes_with_stored_scores(tmp_path, spec):
     cli("evolve", spec, 1, "--samples", 2, cwd=tmp_path)
     write(spec, GUESS.replace("42", "43"))

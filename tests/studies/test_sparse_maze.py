@@ -6,6 +6,7 @@ from helpers import ROOT, cli, cli_json, query
 
 from funsearch.api import reproduce
 from funsearch.core import UsageError
+from funsearch.search.loop import sample_seed
 
 SOLUTION = (ROOT / "examples" / "sparse_maze.py").read_text()
 IDLE = "    return []\n"
@@ -21,7 +22,8 @@ def test_it_needs_a_model(tmp_path):
 
 @pytest.mark.slow
 def test_three_runs_one_of_which_misses(tmp_path):
-    with Endpoint([IDLE] * 4 + [SOLUTION]) as server:
+    of_first_run = {sample_seed(0, sample) % 2**31 for sample in range(1, 5)}
+    with Endpoint(lambda request: IDLE if request.body["seed"] in of_first_run else SOLUTION) as server:
         command = ["reproduce", "sparse-maze", "--base-url", server.url, "--samples", 4]
         table = cli(*command, cwd=tmp_path).stdout
         asked = len(server.requests)

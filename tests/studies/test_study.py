@@ -151,7 +151,7 @@ def test_a_run_that_fails_stops_no_other_and_a_finished_study_needs_no_endpoint(
         assert forecast["samples"] == 6 and 0 < forecast["cost"] < 2e-6 * forecast["tokens"]
         assert not server.requests
         done = cli("study", "study.toml", "--json", cwd=folder, env={"FUNSEARCH_API_KEY": key}, status=1)
-    assert {request.headers["Authorization"] for request in server.requests} == {f"Bearer {key}"}
+    assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {key}"}
     found = json.loads(done.stdout)
     assert [each["method"] for each in found["failed"]] == ["bad"] and "no such key" in done.stderr
     assert [len(cell(found, name)["missing"]) for name in ("bad", "good")] == [1, 0]
@@ -159,7 +159,8 @@ def test_a_run_that_fails_stops_no_other_and_a_finished_study_needs_no_endpoint(
 
 
 def comparable(document):
-    """Without ids and times, which differ between databases."""
+    """As JSON has it, without ids and times, which differ between databases."""
+    document = json.loads(json.dumps(document))
     drop = ("policies", "runs", "cpu_seconds")
     cells = [{key: value for key, value in each.items() if key not in drop} for each in document["cells"]]
     return cells, document["differences"], document["aggregate"]
