@@ -73,9 +73,8 @@ def fill(folder):
     api.test(spec, 4, db=db, splits=["train", "ood", "hurried"], workers=1)
     api.add(spec, write(folder / "idle.py", "def policy(obs):\n    return 1\n"), name="idle", db=db)
     with story(db) as run:
-        run.log.update(label="follow")
+        run.log.update(label="follow", inputs="[1]")
         run.add(guess(41), -1.0)
-    api.test(db.parent / "guess.py", db=db, workers=1)
     return db
 
 
