@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -23,6 +24,7 @@ def no_endpoint():
 
 def pytest_configure(config):
     """Hundreds of processes start: they share what is compiled, and leave no threads to spin."""
+    gc.set_threshold(50_000)  # as the command does
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.update(OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
     if not hasattr(config, "workerinput"):

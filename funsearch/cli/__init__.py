@@ -1,5 +1,6 @@
 """The command line: wiring and display only. Commands import what they need when they run."""
 
+import gc
 import io
 import os
 import signal
@@ -82,6 +83,7 @@ def _funsearch(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # small arrays only; idle threads would spin
+    gc.set_threshold(50_000)  # at the default, collecting takes a fifth of the time that imports do
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     for stream in (sys.stdout, sys.stderr):
@@ -98,3 +100,4 @@ def main() -> None:
         # A Ctrl-C that met the `exec` of a string, as in making a dataclass, counts as unhandled until the
         # next one runs, and `python -m` would then end by the signal instead of with our status.
         exec("")
+        gc.freeze()  # or the exit would go through every library's objects several times
