@@ -11,7 +11,7 @@ from funsearch.cli.scores import with_interval
 
 
 def reproduce(
-    study: Annotated[str, Argument(metavar="STUDY", help="karel, parking, memory, torcs or sparse-maze.")],
+    study: Annotated[str, Argument(metavar="STUDY", help="Such as karel, parking, torcs or memory.")],
     quick: Annotated[bool, Option("--quick", help="Two seeds and small budgets: a few minutes.")] = False,
     spec: Annotated[list[str] | None, Option(help="Only this task of the study.")] = None,
     method: Annotated[list[str] | None, Option(help="Only this method; `evolve` is the search.")] = None,
