@@ -106,7 +106,7 @@ def edges(probe: Row) -> Iterator[Chart]:
         lines = [Line("share solved", 0, _charts.points(*zip(*dict.fromkeys(ends), strict=True)), "marked")]
         if (first := edge["fails_from"]) is not None:
             lines.append(Line(f"first failure, at {first}", 1, ((first, 0), (first, 1)), "plain", faint=True))
-        if chart := _charts.plot(f"Share solved against {edge['name']}", "the parameter's value", lines):
+        if chart := _charts.plot(f"Share solved against {edge['name']}", edge["name"], lines):
             yield chart
 
 
