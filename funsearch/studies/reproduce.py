@@ -72,7 +72,8 @@ def reproduce(
         return about | first_solutions(outcome.states[0], db)
     with Database(db) as database:
         results = [_result(database, state) for state in _aside_last(outcome.states)]
-    return about | {"results": results} | ({"table_1": table_1(results, db)} if name == "torcs" else {})
+    has_races = all(result["spec"] == "torcs" for result in results)
+    return about | {"results": results} | ({"table_1": table_1(results, db)} if has_races else {})
 
 
 def _aside_last(states: Sequence[State]) -> list[State]:

@@ -1,4 +1,4 @@
-"""The paper's Table 1 for the study `torcs`: lap times, crash distances and the seeds that generalize."""
+"""The paper's Table 1 for a study of TORCS: lap times, crash distances and the seeds that generalize."""
 
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,11 +36,28 @@ _LEGEND = (
 def table_1(results: Sequence[Mapping[str, Any]], db: str | Path) -> list[_Row]:
     """One row for each track and method, in the paper's order, from the study's finished experiments."""
     with Database(db) as database:
-        rows = [row for result in results for row in _rows(result, database)]
+        rows = [row for result in results for row in _rows(result, _variant(result, results), database)]
     return sorted(rows, key=lambda row: list(_PAPER).index(row["track"]))
 
 
-def _rows(result: Mapping[str, Any], database: Database) -> Iterator[_Row]:
+def _variant(result: Mapping[str, Any], results: Sequence[Mapping[str, Any]]) -> str:
+    """The options and the budget that tell this result from others of its method and track."""
+
+    def method_and_track(each: Mapping[str, Any]) -> tuple[str, str]:
+        return each["method"], each["options"]["track"]
+
+    peers = [each for each in results if method_and_track(each) == method_and_track(result)]
+    words = [
+        f"{name}={value}"
+        for name, value in result["options"].items()
+        if any(each["options"].get(name) != value for each in peers)
+    ]
+    if any(each.get("steps") != result.get("steps") for each in peers):
+        words.append(f"steps={result['steps']}")
+    return " ".join(words)
+
+
+def _rows(result: Mapping[str, Any], variant: str, database: Database) -> Iterator[_Row]:
     spec = load_spec("torcs", options=result["options"])
     trained_on = result["options"]["track"]
     beta = result["settings"]["beta"] if result["method"] == "ddpg" else None
@@ -56,6 +73,7 @@ def _rows(result: Mapping[str, Any], database: Database) -> Iterator[_Row]:
             "beta": beta,
             "budget": result["budget"],
             "remark": result.get("remark", ""),
+            "variant": variant,
             **_summary(races, learnt if unseen else None),
             "seeds": [{"policy": each, **race} for each, race in zip(result["policies"], races, strict=True)],
             "paper": _PAPER[track][beta],
@@ -103,6 +121,10 @@ def _footnote(row: _Row) -> str:
 
 
 def _label(row: _Row) -> str:
+    return " ".join(filter(None, [_method(row), row.get("variant")]))
+
+
+def _method(row: _Row) -> str:
     if row["beta"] is not None:
         return f"ddpg β={row['beta']:.1f}"
     if row["method"] not in METHODS:

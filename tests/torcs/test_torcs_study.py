@@ -67,3 +67,19 @@ def test_the_study_runs_and_resumes(monkeypatch, tmp_path):
     assert all(row["crash_distance"] > 0 and row["finished"] == 0 for row in rows)
     assert len({row["seeds"][0]["policy"] for row in rows}) == 3
     assert reproduce("torcs", **part)["table_1"] == rows
+
+
+def test_rows_of_one_method_and_track_are_told_apart_by_budget_and_options():
+    def result(track, steps, **options):
+        return {"method": "ddpg", "steps": steps, "options": {"track": track, **options}}
+
+    results = [
+        result("g-track-1", 5000),
+        result("g-track-1", 10000),
+        result("aalborg", 20000),
+        result("aalborg", 20000, throttle="signed"),
+    ]
+    variants = [table_1._variant(each, results) for each in results]
+    assert variants == ["steps=5000", "steps=10000", "", "throttle=signed"]
+    row = {"method": "ddpg", "beta": 0.5, "variant": variants[0]}
+    assert table_1._label(row) == "ddpg β=0.5 steps=5000"
