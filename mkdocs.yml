@@ -66,7 +66,6 @@ nav:
       - results/parking.md
       - results/torcs.md
       - results/programs.md
-      - results/probing.md
       - results/networks.md
       - results/gymnasium.md
       - results/prompts.md
