@@ -25,7 +25,8 @@ from funsearch.util.child import command as command
 DIED = "the program's process ended without a result"
 # Each worker has one core, and small matrices gain nothing from more threads. The last is JAX's.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1")
-REPEATABLE = {"PYTHONHASHSEED": "0", **ONE_THREAD}
+# LLVM's and Intel's OpenMP, which conda's NumPy uses, abort if they may not pin their thread to a core.
+REPEATABLE = {"PYTHONHASHSEED": "0", "KMP_AFFINITY": "disabled", **ONE_THREAD}
 
 _POLL_SECONDS = 0.1
 _BLOCKED_POLLS = 20  # a candidate has nothing to wait for
@@ -52,8 +53,8 @@ def start_server(
 class ForkServer:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        # Bound lazily, symbols would be looked up anew in each fork.
-        environment = {"LD_BIND_NOW": "1", "PYTHONHASHSEED": str(setup.hash_seed)}
+        # LD_BIND_NOW would make forks a little cheaper, but MKL, and so conda's NumPy, cannot load with it.
+        environment = {"PYTHONHASHSEED": str(setup.hash_seed)}
         self._control, self._process = start_server("funsearch.sandbox.server", environment)
         self._control.sendall(codec.encode(pickle.dumps(setup)))
         self._seconds = 0.0  # of all its children so far

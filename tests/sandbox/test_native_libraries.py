@@ -1,0 +1,41 @@
+"""What MKL, and so conda's NumPy, asks of a candidate's process."""
+
+import asyncio
+import ctypes.util
+import shutil
+import subprocess
+
+import pytest
+from helpers import GUESS, write
+
+from funsearch.sandbox import Sandbox
+from funsearch.spec.loader import load_spec
+
+OPENMP = ctypes.util.find_library("omp")
+
+
+def evaluate(tmp_path, prelude, answer):
+    text = f"import ctypes\nimport os\n{prelude}\n{GUESS}"
+    spec = load_spec(write(tmp_path / "s.py", text.replace("return 0.0", f"return {answer}")), [1])
+
+    async def run():
+        async with Sandbox(spec, 1) as sandbox:
+            return await sandbox.evaluate(spec.seed)
+
+    return asyncio.run(run())
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+def test_a_library_loads_although_it_names_a_function_that_nothing_defines(tmp_path):
+    source = write(tmp_path / "lazy.c", "void missing(void);\nvoid unused(void) { missing(); }\n")
+    library = tmp_path / "lazy.so"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-Wl,-z,lazy", "-o", library, source], check=True)
+    prelude = f"LOADED = bool(ctypes.CDLL(None).dlopen({bytes(library)!r}, os.RTLD_LAZY))"
+    assert evaluate(tmp_path, prelude, "42 * LOADED").score == 0
+
+
+@pytest.mark.skipif(not OPENMP, reason="needs LLVM's OpenMP (libomp5)")
+def test_openmp_starts_in_a_candidate_with_one_thread(tmp_path):
+    prelude = f"threads = ctypes.CDLL({OPENMP!r}).omp_get_max_threads"
+    result = evaluate(tmp_path, prelude, "41 + threads()")
+    assert result.score == 0, result.error
