@@ -12,6 +12,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+# Where .ci/servers.sh installs.
+INSTALLED = Path(os.environ.get("MODEL_SERVERS_DIR") or CACHE / "funsearch" / "model-servers")
 COMMAND = [sys.executable, "-P", "-m", "funsearch"]
 
 # A plain spec in DeepMind's format. The best program returns 42.

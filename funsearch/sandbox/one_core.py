@@ -7,6 +7,10 @@ import sys
 import threading
 from typing import Any
 
+# LLVM's and Intel's OpenMP, which conda's packages use, abort if they may not pin their thread to a core.
+# Older ones must also write a file, so MKL does without them.
+OPENMP_SETTINGS = {"KMP_AFFINITY": "disabled", "MKL_THREADING_LAYER": "SEQUENTIAL"}
+
 
 def load(name: str) -> None:
     """Import a module in the fork server, and adapt its package."""

@@ -19,14 +19,14 @@ import psutil
 from funsearch.core import CandidateFailure, FunsearchError, Obstacle, Status
 from funsearch.sandbox import codec
 from funsearch.sandbox.limits import FAILURES, KEPT_TEXT, WALL_PER_CPU
+from funsearch.sandbox.one_core import OPENMP_SETTINGS
 from funsearch.sandbox.server import NEWS, NOT_CONFINED, STARTED, Setup
 from funsearch.util.child import command as command
 
 DIED = "the program's process ended without a result"
 # Each worker has one core, and small matrices gain nothing from more threads. The last is JAX's.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1")
-# LLVM's and Intel's OpenMP, which conda's NumPy uses, abort if they may not pin their thread to a core.
-REPEATABLE = {"PYTHONHASHSEED": "0", "KMP_AFFINITY": "disabled", **ONE_THREAD}
+REPEATABLE = {"PYTHONHASHSEED": "0", **ONE_THREAD, **OPENMP_SETTINGS}
 
 _POLL_SECONDS = 0.1
 _BLOCKED_POLLS = 20  # a candidate has nothing to wait for

@@ -112,7 +112,8 @@ def _prepare(setup: Setup) -> tuple[Task, Jail]:
     one_core.adapt_loaded()
     if "numpy" in sys.modules:  # the jail may hide our own files
         importlib.import_module("funsearch.sandbox.arrays")
-    threads = {name: os.environ[name] for name in os.environ if name.endswith(("_NUM_THREADS", "_AFFINITY"))}
+    threads = {name: value for name, value in os.environ.items() if name.endswith("_NUM_THREADS")}
+    threads |= one_core.OPENMP_SETTINGS
     os.environ.clear()
     for name, value in threads.items():  # for libraries that a candidate loads: it can start no thread
         os.putenv(name, value)

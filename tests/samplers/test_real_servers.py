@@ -1,15 +1,11 @@
 """Short searches against real servers with a 135M model. They prove the protocol, not the search."""
 
 import json
-import os
-from pathlib import Path
 
 import psutil
 import pytest
-from helpers import GUESS, cli, cli_json, query, start, write
+from helpers import GUESS, INSTALLED, cli, cli_json, query, start, write
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-INSTALLED = Path(os.environ.get("MODEL_SERVERS_DIR") or CACHE / "funsearch" / "model-servers")
 MODEL = INSTALLED / "SmolLM2-135M-Instruct"
 SHORT = "--samples", 2, "--max-tokens", 8, "--concurrency", 1, "--workers", 1
 

@@ -1,17 +1,16 @@
 """What MKL, and so conda's NumPy, asks of a candidate's process."""
 
 import asyncio
-import ctypes.util
 import shutil
 import subprocess
 
 import pytest
-from helpers import GUESS, write
+from helpers import GUESS, INSTALLED, write
 
 from funsearch.sandbox import Sandbox
 from funsearch.spec.loader import load_spec
 
-OPENMP = ctypes.util.find_library("omp")
+OPENMP = INSTALLED / "llama.cpp" / "lib" / "libomp.so"
 
 
 def evaluate(tmp_path, prelude, answer):
@@ -34,8 +33,9 @@ def test_a_library_loads_although_it_names_a_function_that_nothing_defines(tmp_p
     assert evaluate(tmp_path, prelude, "42 * LOADED").score == 0
 
 
-@pytest.mark.skipif(not OPENMP, reason="needs LLVM's OpenMP (libomp5)")
+@pytest.mark.slow
+@pytest.mark.skipif(not OPENMP.exists(), reason="needs conda's OpenMP: run .ci/servers.sh")
 def test_openmp_starts_in_a_candidate_with_one_thread(tmp_path):
-    prelude = f"threads = ctypes.CDLL({OPENMP!r}).omp_get_max_threads"
+    prelude = f"threads = ctypes.CDLL({str(OPENMP)!r}).omp_get_max_threads"
     result = evaluate(tmp_path, prelude, "41 + threads()")
     assert result.score == 0, result.error
