@@ -22,7 +22,7 @@ from funsearch.cli.common import (
     say,
 )
 from funsearch.cli.scores import print_marks, print_splits
-from funsearch.cli.spec_options import Ood
+from funsearch.cli.spec_options import Ood, spec_options
 from funsearch.core import UsageError
 from funsearch.util.text import visible
 
@@ -177,7 +177,7 @@ def evolve(
     else:
         for each in result.get("runs", [result]):
             _print_result(each, db)
-        _print_next(result, spec or result["spec"], db)
+        _print_next(result, spec or result["spec"], spec_options(option, ood), db)
 
 
 def _keywords(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -230,12 +230,13 @@ def _print_result(result: Mapping[str, Any], db: Path) -> None:
         say(best["warning"], "yellow")
 
 
-def _print_next(result: Mapping[str, Any], spec: str, db: Path) -> None:
+def _print_next(result: Mapping[str, Any], spec: str, options: Mapping[str, str], db: Path) -> None:
     best = result["best"]
+    flags = [word for name, value in options.items() for word in ("--option", f"{name}={value}")]
     where = "" if db == DEFAULT_DB else f" --db {shlex.quote(str(db))}"
     say("\nNext:", "bold")
     for command in (
-        *([f"compare {shlex.quote(spec)}"] if "runs" in result else []),
+        *([shlex.join(["compare", spec, *flags])] if "runs" in result else []),
         f"export {best['id']} -o policy.py",
         f"test {shlex.quote(spec)} --run {result['run']} --top 5",
         f"lineage {best['id']}",

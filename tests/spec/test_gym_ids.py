@@ -2,6 +2,7 @@
 
 import ast
 import random
+import shlex
 import sys
 
 import gymnasium
@@ -239,3 +240,12 @@ def test_every_command_takes_an_id_from_a_module_in_the_working_folder(tmp_path)
     assert longer["floor"]["ood"]["score"] == pytest.approx(10, abs=1)
     write(tmp_path / "hills.py", HILL.replace("float(action", "2 * float(action") + REGISTER)
     assert "left out" in cli("compare", id, cwd=tmp_path, status=1).stderr
+
+
+@pytest.mark.slow
+def test_the_comparison_that_evolve_suggests_has_its_ood_split(tmp_path):
+    write(tmp_path / "hills.py", HILL + REGISTER)
+    flags = ("--ood", "length=9", "--seeds", 2, "--samples", 2, "--baseline", "none", "--workers", 1)
+    printed = cli("evolve", "hills:Hill-v0", *flags, cwd=tmp_path).stdout
+    suggested = shlex.split(printed[printed.index(" compare ") :].splitlines()[0])
+    assert "ood" in cli_json(*suggested, cwd=tmp_path)["methods"][0]["splits"]
