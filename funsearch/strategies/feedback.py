@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import functools
 import re
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection, Sequence
@@ -214,14 +215,15 @@ def summary_in(ask: Ask, reply: Reply) -> tuple[str, Reply]:
 def _changes(parent: Candidate, child: Candidate) -> list[str]:
     """The lines that differ. In a program of several files, each file's come after its name."""
     if not split_files(child.source):
-        return _changed_lines(parent.source, child.source)
+        return list(_changed_lines(parent.source, child.source))
     files = changes(parent.source, child.source)
     return [line for each in files for line in (f"In {each.path}:", *_changed_lines(each.old, each.new))]
 
 
-def _changed_lines(old: str, new: str) -> list[str]:
+@functools.lru_cache(maxsize=256)  # an attempt is listed in several prompts
+def _changed_lines(old: str, new: str) -> tuple[str, ...]:
     diff = difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm="")
-    return [line[:120] for line in list(diff)[2:] if not line.startswith("@@") and line[1:].strip()]
+    return tuple(line[:120] for line in list(diff)[2:] if not line.startswith("@@") and line[1:].strip())
 
 
 def _lesson(parent: Candidate, child: Candidate) -> str:
