@@ -63,6 +63,7 @@ def in_terminal(*arguments, cwd):
     return shown.decode()
 
 
+@pytest.mark.slow
 def test_list_filters_and_sorts(folder):
     def ids(**filters):
         return [row["id"] for row in api.list_candidates(db=folder / "funsearch.db", **filters)]
@@ -152,6 +153,7 @@ def test_the_mutator_is_named_beside_a_model_only_if_it_made_a_sample(tmp_path):
         assert f"{SAMPLER} + mutator" in cli("runs", cwd=tmp_path).stdout
 
 
+@pytest.mark.slow
 def test_show_lineage_diff_and_runs(folder):
     assert [(run["spec"], run["samples"], run["best_score"]) for run in cli_json("runs", cwd=folder)] == [
         ("guess", 4, -1)
@@ -185,6 +187,7 @@ def test_program_text_stays_text_in_a_terminal(folder, command):
     assert not re.search("[\x1b\x07\u202e]", shown) and "\\x1b" in shown
 
 
+@pytest.mark.slow
 def test_the_live_display(tmp_path):
     shown = in_terminal("evolve", write(tmp_path / "g.py", GUESS), 1, "--time", 1.5, cwd=tmp_path)
     assert all(word in shown for word in ("sampler mutator", "best fitness", "islands", "outcomes", "/s"))
@@ -225,6 +228,7 @@ def test_sql_keeps_repeated_columns_and_json_functions(folder):
     assert rows == [{"id": 2, "id:2": 1}]
 
 
+@pytest.mark.slow
 def test_ctrl_c_reaches_an_endless_query(folder):
     endless = "with recursive n(i) as (select 1 union all select i from n) select count(*) from n"
     with start("sql", endless, cwd=folder) as process:

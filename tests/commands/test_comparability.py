@@ -167,6 +167,7 @@ def test_an_environment_in_a_module_beside_the_spec_belongs_to_its_instances(tmp
     assert changed(before, keys(spec)) == ["train", "ood", "made", "named"]
 
 
+@pytest.mark.slow
 def test_a_run_outlives_edits_and_keeps_its_own_helpers(spec, tmp_path):
     db = tmp_path / "funsearch.db"
     first = api.evolve(spec, db=db, samples=3, simplify=0, **QUIET)

@@ -51,6 +51,7 @@ def test_intervals():
 
 
 @pytest.mark.parametrize("name", ["sparse_maze", "maze", "parking", "nested_tasks"])
+@pytest.mark.slow
 def test_an_export_acts_in_a_plain_gymnasium_loop_as_it_did_in_the_sandbox(tmp_path, name):
     clash = "\nimport numpy as np\nfrom typing import Any, Union\n"  # the spec's own imports, once more
     clash += "def typed(env: KarelGymEnv) -> Union[np.ndarray]: pass\n"
@@ -264,6 +265,7 @@ def test_a_split_with_a_colon_in_its_name_is_shown_like_any_other(tmp_path):
         api.test(spec, db=db, top=0)
 
 
+@pytest.mark.slow
 def test_a_stored_karel_policy_seeds_a_karel_spec_of_either_form(tmp_path):
     db = tmp_path / "funsearch.db"
     api.train("harvester", "hill-climb", 1, 50, db=db, test=False)

@@ -23,6 +23,7 @@ def probe(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_loop_is_found_in_the_smallest_maze_and_can_be_watched(probe, tmp_path):
     result = probe("maze", WANDERER, budget=500)
     failure = result["failure"]
@@ -50,6 +51,7 @@ def test_a_plain_spec_is_probed_through_its_generator(probe, tmp_path):
     assert tested["splits"]["instance"]["score"] == 0
 
 
+@pytest.mark.slow
 def test_the_edge_of_a_users_own_environment_and_agent(probe, tmp_path):
     def walks_17_steps(obs):
         for _ in range(17):

@@ -50,6 +50,7 @@ class Report(HTMLParser):
         return [attributes[name] for _, attributes in self.elements if name in attributes]
 
 
+@pytest.mark.slow
 def test_the_command_writes_every_view_and_leaves_the_database_alone(db, tmp_path):
     with story(db) as run:
         first = run.add(guess(30), -12.0)
@@ -250,6 +251,7 @@ PROGRAMS = st.lists(st.sampled_from([*"\n\n\r\t\"'<&#\\ x1\0\u2028", '"""', "def
 
 
 @given(PROGRAMS | st.text())
+@pytest.mark.slow
 def test_highlighting_keeps_the_text(source):
     assert "\n".join(map(plain, _text.highlighted(source))) == visible(source).rstrip("\n")
 

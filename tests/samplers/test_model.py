@@ -257,6 +257,7 @@ def test_a_prompt_that_cannot_fit_fails_its_sample_unless_it_is_the_shortest(sam
             sample(server.url)
 
 
+@pytest.mark.slow
 def test_a_prompt_that_always_breaks_the_server_fails_only_its_sample(sample):
     async def run(url):
         async with ModelSampler(sample.spec, Endpoint(url, patience=1), print) as sampler:

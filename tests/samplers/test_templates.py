@@ -56,6 +56,7 @@ def test_a_hint_is_never_dropped_in_silence():
         PromptSettings("Try primes.", read_template("bare"))
 
 
+@pytest.mark.slow
 def test_hints_and_templates_reach_the_model_and_make_runs_of_their_own(tmp_path):
     write(tmp_path / "guess.py", GUESS)
     template = "\ufeffé {{ hint }}\r\n{% for each in versions %}\r\n{{ each.score }}\r\n{% endfor %}\r\n"

@@ -173,6 +173,7 @@ def test_a_specs_own_data_and_helpers_repeat_and_keep_no_state(tmp_path):
     assert first.metrics == second.metrics and shared is None
 
 
+@pytest.mark.slow
 def test_a_spec_can_widen_the_imports(tmp_path):
     source = "from scipy.special import comb\ndef guess(n): return 2 * comb(7, 2)"
     assert judge(tmp_path, GUESS, [source], [1])[0][1].status == "denied"
@@ -206,6 +207,7 @@ def test_actions_are_checked_and_steps_earn_fuel(tmp_path):
     assert results[1].error == "5 is not an action in Discrete(5)"
 
 
+@pytest.mark.slow
 def test_a_random_policy_plays_an_instance_the_same_alone_and_in_its_split(tmp_path):
     source = "import random\ndef policy(obs): return random.randrange(5)"
     whole = judge(tmp_path, STEPS, [source], target=Target(record=True))[0][1]

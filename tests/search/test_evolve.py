@@ -104,6 +104,7 @@ def test_requests_in_flight_do_not_depend_on_the_workers(tmp_path, spec):
         (["--cost", 0.5, "--input-price", 1000], "cost"),
     ],
 )
+@pytest.mark.slow
 def test_budgets(tmp_path, spec, flags, ending):
     with Endpoint(guessing) as server:
         result = cli_json(
@@ -165,6 +166,7 @@ def test_wrong_use(tmp_path, spec, settings, cause):
     assert not (tmp_path / "f.db").exists()
 
 
+@pytest.mark.slow
 def test_unusable_replies_are_failures_and_a_streak_is_reported(tmp_path, spec):
     with Endpoint(["I cannot help with that."]) as server:
         done = cli("evolve", spec, 1, "--base-url", server.url, "--samples", 11, cwd=tmp_path)
@@ -172,6 +174,7 @@ def test_unusable_replies_are_failures_and_a_streak_is_reported(tmp_path, spec):
     assert "the seed program, fitness -42" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_shared_process_is_announced_and_recorded(tmp_path, spec):
     write(spec, GUESS.replace("guess(n) -", "guess(print) -"))
     assert "share one sandboxed process" in cli("evolve", spec, 1, "--samples", 2, cwd=tmp_path).stderr
@@ -198,6 +201,7 @@ def test_a_model_run_replays_without_its_endpoint(tmp_path, spec):
     assert (second["run"], second["samples"]) == (2, 30)
 
 
+@pytest.mark.slow
 def test_part_of_a_run_replays_although_its_first_reply_came_last(tmp_path, spec):
     def reply(request):
         if request.number == 0:

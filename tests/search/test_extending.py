@@ -43,6 +43,7 @@ def test_each_example_is_short():
     assert all(len(list(filter(None, source.splitlines()))) < 30 for source in EXAMPLES.values())
 
 
+@pytest.mark.slow
 def test_a_run_of_outside_parts_resumes_as_if_unbroken_and_replays_without_them(folder):
     parts = {"strategy": "tournament:Tournament", "sampler": "nudge.py:Nudge", "sandbox": "logged:Logged"}
     evolve(**parts, size=5, samples=8)

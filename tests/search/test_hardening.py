@@ -26,6 +26,7 @@ def history(folder, run=1):
     return query(folder, ROWS, run), query(folder, ROUNDS, run)
 
 
+@pytest.mark.slow
 def test_a_model_is_shown_the_easiest_failure_and_the_run_replays(tmp_path):
     prompts = []
 

@@ -29,6 +29,7 @@ def test_validation_chooses_the_result_but_does_not_steer_the_search(tmp_path):
     assert methods[1]["policies"] == [str(selected["best"]["id"])]
 
 
+@pytest.mark.slow
 def test_selecting_after_a_search_asks_the_model_nothing_more(tmp_path):
     prompts, notices = [], []
 
@@ -49,6 +50,7 @@ def test_selecting_after_a_search_asks_the_model_nothing_more(tmp_path):
     assert api.evolve(spec, select="validation", new=True, **settings)["run"] == 3 and len(prompts) > paid
 
 
+@pytest.mark.slow
 def test_a_study_searches_once_for_a_plain_and_a_selected_method(tmp_path):
     write(tmp_path / "largest.py", LARGEST)
     study = """specs = ["largest.py"]

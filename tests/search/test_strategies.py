@@ -46,6 +46,7 @@ def scripted(request):
     return fenced(f"def guess(n):\n    spare = n\n    return {request.number / 2} + n") + f"\n{summary}"
 
 
+@pytest.mark.slow
 def test_a_models_run_uses_every_part_and_replays(tmp_path, spec, evolve):
     def no_faster_than_the_sandbox(request):
         """Or on a busy machine the whole budget would be asked for before any result is known."""
@@ -172,6 +173,7 @@ def test_a_program_that_is_lucky_on_train_loses_to_a_sound_one(tmp_path, evolve)
     assert rows == [(1, 0, 3), (1, 1, 3)] and result["best"]["sample"] == 2 and result["evaluations"] == 6
 
 
+@pytest.mark.slow
 def test_the_prompt_shows_a_maze_that_the_parent_failed(tmp_path):
     prompt = cli("evolve", "maze", "--strategy", "adaptive", "--dry-run", cwd=tmp_path).stdout
     assert "66 reached the step limit, 14 succeeded" in prompt and "stuck in one state" in prompt

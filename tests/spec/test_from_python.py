@@ -236,6 +236,7 @@ def test_wrong_arguments_are_named(seed, inputs, evaluator, says, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_such_a_run_is_resumed_tested_shown_and_exported(tmp_path):
     def aiming_at(target):
         return lambda function, x: -abs(function(x) - target)

@@ -73,6 +73,7 @@ def cell(found, method):
     return next(each for each in found["cells"] if each["method"] == method)
 
 
+@pytest.mark.slow
 def test_only_what_is_missing_is_run_when_the_file_grows(folder):
     top, shown = 'specs = ["near.py"]\nseeds = {}\n', []
     first = study(

@@ -80,6 +80,7 @@ def assert_alike(sandboxed, name, program):
 )
 @settings(max_examples=60)
 @given(program=programs)
+@pytest.mark.slow
 def test_interpreter_policy_and_python_agree(sandboxed, name, program):
     assert_alike(sandboxed, name, program)
 

@@ -203,6 +203,7 @@ def test_leaps_keeps_programs_that_halt_soon_without_a_failure():
     assert worlds.halt(make_corpus(rng, Worlds(rng), 300), worlds.pick(rng, 300)).mean() < 0.7
 
 
+@pytest.mark.slow
 def test_the_original_search_resumes_exactly(monkeypatch):
     from funsearch.synthesis.karel.autoencoder import initial_weights
     from funsearch.synthesis.karel.pretraining import Autoencoder

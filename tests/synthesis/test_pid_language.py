@@ -143,6 +143,7 @@ def test_another_task_is_a_failure_with_a_cause():
 
 
 @needs_torcs
+@pytest.mark.slow
 def test_the_sandbox_races_the_python_to_the_same_result():
     async def sandboxed():
         async with Sandbox(spec, workers=1) as sandbox:

@@ -71,6 +71,7 @@ def in_sandbox():
 @example(ROCKING)
 @example(Machine((Mode(0.0, 0.0, (at_most("y", 5.21, END),)),)))  # a feature exactly on its threshold
 @example(Machine((Mode(1e-07, -0.0, (at_most("x", -1e300, END),)),)))  # until the step limit
+@pytest.mark.slow
 def test_the_exported_python_drives_as_the_stored_machine_does(in_sandbox, machine):
     trained = stored(machine)
     ours = measure.score_policy(PARKING, trained.policy, FEW.instances(PARKING), record=True)

@@ -47,6 +47,7 @@ def plan_of(episode):
     return np.array([(*action, len(list(run))) for action, run in itertools.groupby(episode.actions)])
 
 
+@pytest.mark.slow
 def test_a_plan_moves_and_is_graded_as_in_the_environment():
     (episode,) = played(Machine((Mode(5.0, 2.0),)), 1)
     plan, first = plan_of(episode), start(episode.seed)

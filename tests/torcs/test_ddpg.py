@@ -61,6 +61,7 @@ def test_the_defaults_are_table_4():
     assert (settings.tau, settings.l1) == (0.005, 1e-5)
 
 
+@pytest.mark.slow
 def test_it_learns_and_its_export_acts_alike(tmp_path):
     split = Split(Aim, 50)
     settings = replace(SMALL, gamma=0, buffer=5000, actor_learning_rate=1e-3, critic_learning_rate=1e-2)
