@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from browsing import MARKS, VIEWS, expect, fits, open_view
-from helpers import ROOT, write
+from helpers import GUESS, ROOT, write
 from stories import HOSTILE, guess, story
 from typer.testing import CliRunner
 
@@ -72,9 +72,12 @@ def fill(folder):
     api.probe(spec, 2, db=db, ranges={"size": (8, 14)}, budget=60)
     api.test(spec, 4, db=db, splits=["train", "ood", "hurried"], workers=1)
     api.add(spec, write(folder / "idle.py", "def policy(obs):\n    return 1\n"), name="idle", db=db)
-    with story(db) as run:
-        run.log.update(label="follow", inputs="[1]")
+    text = GUESS.replace("@funsearch.run", '@funsearch.run(splits={"train": [1]})')
+    other = write(db.parent / "guess.py", text)
+    with story(db, other) as run:
+        run.log.update(label="follow")
         run.add(guess(41), -1.0)
+    api.test(other, db=db, workers=1)
     return db
 
 
