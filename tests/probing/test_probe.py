@@ -157,6 +157,18 @@ def test_a_networks_probe_is_stored_and_repeats(probe, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_probe_starts_from_an_episode_that_a_test_failed(probe, tmp_path):
+    """Only seed 2 of `ood` is unsolvable, and a probe's own seeds are far above it."""
+    spec, db = tmp_path / "corridor.py", tmp_path / "funsearch.db"
+    text = corridor.SPEC.replace("+ seed % 2", "+ 99 * (seed == 2)").replace("    return 0", "    return 1")
+    write(spec, text.replace("length=20", "first_seed=1, length=20").replace(" 4, ", " 1, first_seed=9, "))
+    api.evolve(spec, samples=1, baseline="none", db=db)
+    assert probe(spec, ranges={"length": (3, 19)}, budget=100)["failure"] is None
+    failure = probe(spec, ranges={"length": (3, 30)}, budget=100)["failure"]
+    assert (failure["parameters"], failure["seed"]) == ({"length": 20}, 2)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["stair_climber", "top_off", "nested_tasks", "parking"])
 def test_a_reference_passes(probe, name):
     result = probe(name, ROOT / "examples" / f"{name}.py", budget=300)

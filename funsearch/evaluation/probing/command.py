@@ -4,15 +4,17 @@ import dataclasses
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from funsearch.core import Notify, UsageError
+from funsearch.core.instances import Instance
 from funsearch.evaluation import measure, subjects
 from funsearch.evaluation.own.playing import OwnPolicy
 from funsearch.evaluation.probing import edges, failures, figure
+from funsearch.evaluation.probing.known import known_failures
 from funsearch.evaluation.probing.prober import Prober
 from funsearch.evaluation.probing.shrinking import shrink
 from funsearch.evaluation.probing.space import Space, probed_ranges, solved_score
@@ -91,7 +93,7 @@ def probe(
         notify(_ONLY_ERRORS.format(loaded.name))
     allowed = Budget(budget, max(budget * WORK_PER_INSTANCE, _LEAST_WORK), time)
     trials = Trials(Sandbox(loaded, 1), subject, space, solved, allowed)
-    document = wait_for(_probe(trials, seed, time, notify))
+    document = wait_for(_probe(trials, known_failures(trials, db), seed, time, notify))
     if failure := document["failure"]:
         failure["file"] = str(_save(document, output, db))
     if subject.id is not None:
@@ -116,7 +118,9 @@ def _check_arguments(
         figure.check_format(Path(plot))
 
 
-async def _probe(trials: Trials, seed: int, time: float, notify: Notify) -> dict[str, Any]:
+async def _probe(
+    trials: Trials, suspects: Sequence[Instance], seed: int, time: float, notify: Notify
+) -> dict[str, Any]:
     space, subject, failure = trials.space, trials.subject, None
     prober = Prober(trials, Random(f"probe {seed}"))
     async with trials.sandbox as sandbox:
@@ -124,7 +128,7 @@ async def _probe(trials: Trials, seed: int, time: float, notify: Notify) -> dict
         for notice in sandbox.notices():
             notify(notice)
         repeats = _is_deterministic(subject, space)
-        await prober.probe(repeats=repeats)
+        await prober.probe(repeats=repeats, suspects=suspects)
         if easiest := trials.easiest_failure():
             instance, shrunk = await shrink(
                 trials, easiest, dataclasses.replace(_SHRINKING, cpu_seconds=time)

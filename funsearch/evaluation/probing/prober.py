@@ -39,12 +39,18 @@ class Prober:
         self._scanned: set[tuple[Point, int]] = set()
         self._descended: set[tuple[Point, int]] = set()
 
-    async def probe(self, *, repeats: bool) -> None:
-        """Find the easiest failure and each range's edge. `repeats` says that the policy is deterministic."""
+    async def probe(self, *, repeats: bool, suspects: Iterable[Instance] = ()) -> None:
+        """Find the easiest failure and each range's edge.
+
+        Args:
+            repeats: the policy is deterministic.
+            suspects: instances to try before any is drawn.
+        """
         trials, axes = self.trials, self.space.axes
         with trials.share(0.5):
             if await self._list() and repeats:
                 return
+        await trials.run(suspects)
         if not trials.failures:
             await self._scan_all(0.2)
             with trials.share(0.8):
