@@ -1,7 +1,7 @@
 """Find a way through a maze: `get_action(env)` returns the whole list of actions for one maze.
 
 The hero starts in the bottom left corner and must reach the goal, whatever the walls and wherever the goal.
-Corridors are two cells wide. A maze is solved if the hero stands on the goal within `env.max_steps` actions.
+A maze is solved if the hero stands on the goal within `env.max_steps` actions.
 
 What `env` offers:
     env.env_height, env.env_width             the size of the grid, with its border of walls
