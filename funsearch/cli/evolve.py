@@ -211,12 +211,12 @@ def _print_result(result: Mapping[str, Any], db: Path) -> None:
         what = f"the hint {each['hint']!r}" if "hint" in each else f"the program {each['add']}"
         if each["sample"] is not None:
             say(f"After {each['sample']:,} samples it was steered with {what}.\n")
-    if hardened := result["hardened"]:
-        probes, added = (
-            f"{hardened['probes']:,} probes of {hardened['tried']:,} instances",
-            hardened["instances"],
-        )
-        say(f"Hardened: {probes} added {len(added)} to training, and the fitness covers those too.\n")
+    if (hardened := result["hardened"]) and not hardened["probes"]:
+        say("Hardening never began: no program solved every training instance. More --samples may help.\n")
+    elif hardened:
+        probes = f"{hardened['probes']:,} probes of {hardened['tried']:,} instances"
+        added = len(hardened["instances"])
+        say(f"Hardened: {probes} added {added} to training, and the fitness covers those too.\n")
     if selected := result["selected"]:
         say(
             f"It was chosen from {selected['leaders']} leaders on {selected['on']}, which is no test of it.\n"

@@ -117,7 +117,10 @@ def _searches(catch_up: CatchUp, runs: Sequence[Row], note: Notify) -> Iterator[
         spent = search_budget([run["samples"] for run, _ in seeds.values()])
         missing = _missing(unfinished, finished)
         settings = own[0]["settings"]["search"]
-        spent += ", hardened" if settings.get("harden") else ""  # a label may not say so
+        if settings.get("harden"):
+            spent += ", hardened"  # a label may not say so
+            if plain := sum(not queries.was_hardened(database, run["id"]) for run, _ in seeds.values()):
+                note(f"{name} added no instance in {plain} of its {len(seeds)} runs, which are plain ones")
         group = Group(name, "program", observes(spec), spent, _inputs(own[0]), finished, missing=missing)
         yield dataclasses.replace(group, chosen_on=settings.get("select"))
 

@@ -67,6 +67,11 @@ def runs(database: Database, spec: str | None = None) -> list[Row]:
     return [_as_run(database, row) for row in found]
 
 
+def was_hardened(database: Database, run: int) -> bool:
+    """Whether a probe has added training instances to it."""
+    return database.row("select 1 from events where run = ? and kind = ?", [run, HARDEN]) is not None
+
+
 def run(database: Database, id: int | None = None) -> Row:
     """One run; by default the latest."""
     row = database.row(f"{_RUNS} where r.id = coalesce(?, (select max(id) from runs))", [_id(id)])

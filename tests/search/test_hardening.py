@@ -79,8 +79,18 @@ def test_a_mutator_run_repeats_resumes_and_is_a_method_of_its_own(tmp_path):
     assert plain["splits"]["validation"]["score"] < whole["splits"]["validation"]["score"]
     # Earlier rounds scored as high on fewer instances, and must not be taken for the best.
     assert api.show(whole["best"]["id"], db=tmp_path / "funsearch.db")["round"] == whole["hardened"]["rounds"]
-    methods = api.compare(tmp_path / "largest.py", db=tmp_path / "funsearch.db")["methods"]
+    compared = api.compare(tmp_path / "largest.py", db=tmp_path / "funsearch.db")
+    methods = compared["methods"]
+    assert not any("added no instance" in note for note in compared["notes"])
     assert [each["method"] for each in methods] == ["funsearch (mutator), hardened", "funsearch (mutator)"]
+
+
+@pytest.mark.slow
+def test_a_run_that_never_solved_train_says_that_it_was_not_hardened(tmp_path):
+    printed = cli("evolve", "maze", "--harden", "--samples", "0", "--baseline", "none", cwd=tmp_path).stdout
+    assert "Hardening never began" in printed
+    (note,) = api.compare("maze", db=tmp_path / "funsearch.db")["notes"]
+    assert "hardened added no instance in 1 of its 1 runs" in note
 
 
 def test_an_instance_of_a_test_split_is_never_added(tmp_path):
