@@ -116,6 +116,13 @@ def test_a_seed_learns_the_same_alone_and_after_a_checkpoint():
     assert alone.policies() == second.policies()[1:]
 
 
+@pytest.mark.parametrize("without", [{"borrowed": 0}, {"lenient": False}])
+def test_each_of_the_teachers_aids_can_be_turned_off(without):
+    job, aided = Job(TRAIN.but(episodes=3), [0], 1), dataclasses.replace(SMALL, starts=3)
+    (usual,), (plain,) = (PSM.train(job, each) for each in (aided, dataclasses.replace(aided, **without)))
+    assert plain.policies() != usual.policies()
+
+
 @pytest.mark.parametrize(
     "changes",
     [{"modes": 1, "segments": 1, "starts": 1}, {"modes": 8, "pull": 0.0}, {"thresholds": 2, "starts": 100}],

@@ -12,13 +12,12 @@ from funsearch.core import Episode, Split, UsageError
 from funsearch.envs.batch import make_batch
 from funsearch.envs.parking import Parking
 from funsearch.envs.rollout import rollout
-from funsearch.learners.contract import Job, Learner, Progress, pack, setting, unpack
+from funsearch.learners.contract import Job, Learner, Progress, added, pack, setting, unpack
 from funsearch.synthesis.psm import student, teacher
 from funsearch.synthesis.psm.machine import MAX_MODES, MAX_THRESHOLDS, Array, Machine, dumps, loads
 from funsearch.synthesis.psm.policy import MachinePolicy, fits
 
 _HORIZON = 1000  # steps after which a machine's trial is given up
-_BORROWED = 3  # earlier plans among the teacher's guesses for a start
 _BASE_WEIGHT = 0.2  # of a start in the teacher's draw, to which the student's cost there is added
 
 
@@ -31,6 +30,8 @@ class Settings:
     guesses: int = setting(1, 1, 100)  # random plans that it tries for each
     machines: int = setting(12, 1, 100)  # that the student draws in a round, of which the cheapest goes on
     pull: float = setting(0.3, 0.0, 100.0)  # the weight of its difference from the student
+    borrowed: int = added(3, 0, 100)  # earlier plans among the teacher's guesses for a start
+    lenient: bool = added(True)  # whether a guess is first optimised with a low weight on safety
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,10 @@ def _teach(
     for i in rng.choice(len(starts), count, replace=False, p=weights / weights.sum()):
         guesses = [teacher.random_plan(settings.segments, rng) for _ in range(settings.guesses)]
         if machine:
-            guesses = [teacher.explore(starts[i], guess).plan for guess in guesses]
+            guesses = [teacher.explore(starts[i], guess, settings.lenient).plan for guess in guesses]
             guesses.append(_as_plan(episodes[i])[: settings.segments])
-        guesses += [known[j] for j in rng.permutation(len(known))[:_BORROWED]]
-        lessons.append(teacher.teach(starts[i], guesses, machine, settings.pull))
+        guesses += [known[j] for j in rng.permutation(len(known))[: settings.borrowed]]
+        lessons.append(teacher.teach(starts[i], guesses, machine, settings.pull, settings.lenient))
         known.append(lessons[-1].plan)
     return lessons
 

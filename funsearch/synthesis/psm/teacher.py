@@ -28,10 +28,12 @@ def random_plan(segments: int, rng: np.random.Generator) -> Array:
     return rng.uniform(_LOW, [MAX_CONTROL, MAX_CONTROL, _LONGEST_GUESS], (segments, 3))
 
 
-def teach(start: Array, guesses: Sequence[Array], student: Machine | None, pull: float) -> Lesson:
+def teach(
+    start: Array, guesses: Sequence[Array], student: Machine | None, pull: float, lenient: bool = True
+) -> Lesson:
     """Optimise each guess, and keep the cheapest."""
     if student is None or not pull:
-        lessons = [explore(start, guess) for guess in guesses]
+        lessons = [explore(start, guess, lenient) for guess in guesses]
     else:
         tables = student.tables()
         lessons = [
@@ -40,11 +42,12 @@ def teach(start: Array, guesses: Sequence[Array], student: Machine | None, pull:
     return min(lessons, key=lambda lesson: lesson.cost)
 
 
-def explore(start: Array, guess: Array) -> Lesson:
-    """Optimise a guess for the task alone: leniently at first, or few would get past the first obstacle."""
+def explore(start: Array, guess: Array, lenient: bool = True) -> Lesson:
+    """Optimise a guess for the task alone. Without a lenient start, few get past the first obstacle."""
     modes = np.zeros(len(guess), np.int64)
-    rough = _optimise(start, guess, modes, _NO_STUDENT, _LENIENT, 0.0)
-    return _optimise(start, rough.plan, modes, _NO_STUDENT, _STRICT, 0.0)
+    if lenient:
+        guess = _optimise(start, guess, modes, _NO_STUDENT, _LENIENT, 0.0).plan
+    return _optimise(start, guess, modes, _NO_STUDENT, _STRICT, 0.0)
 
 
 def _optimise(
