@@ -66,6 +66,7 @@ nav:
       - results/parking.md
       - results/torcs.md
       - results/programs.md
+      - results/hardening.md
       - results/networks.md
       - results/gymnasium.md
       - results/prompts.md
